@@ -31,7 +31,7 @@ def add_parser(commands: Any) -> None:
     many = {"metavar": "COLUMN", "nargs": "+", "action": "extend", "default": []}
     add("--ignore", help="leave these columns out", **many)
     add("--text", help="take these columns as categories, even if they hold numbers", **many)
-    add("--keep", help="use these columns, even if they seem to number the rows", **many)
+    add("--keep", help="use these columns, though they seem row numbers or gap codes", **many)
     add("--no-scale", dest="scale", action="store_false", help="use numbers as they are")
 
     add = parser.add_argument_group("model").add_argument

@@ -18,7 +18,8 @@ from condvm.tabular.model import TableModel
 from condvm.tabular.target import Classes, Quantity
 
 #: Raise it whenever an older release would misread a new file, and add a sample to the tests.
-VERSION = 1
+#: Version 2 added the gap codes of `Column` and `Indices`.
+VERSION = 2
 ESTIMATORS = (CondensedSVC, CondensedSVR, ExactSVC, ExactSVR)
 _BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
 

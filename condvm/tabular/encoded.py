@@ -8,8 +8,9 @@ import numpy as np
 
 from condvm.arrays import Array, Rows
 from condvm.parallel import row_blocks, spread
+from condvm.tabular.indices import IndexSurvey
 from condvm.tabular.spool import Spool
-from condvm.tabular.survey import ColumnSurvey, IndexSurvey
+from condvm.tabular.survey import ColumnSurvey
 from condvm.tabular.target import TargetSurvey
 
 Result = TypeVar("Result")

@@ -46,7 +46,8 @@ class Column:
     a `fill` of NaN refuses that. In training it ran from `low` to `high`, and if it is `clipped`
     it is held to that range.
     Text becomes one 0/1 feature for each of `levels`. If the column had `gaps` in training, one
-    more 0/1 feature says that the value is missing.
+    more 0/1 feature says that the value is missing. Each of `codes`, such as -9999, is filled in
+    likewise, and has a 0/1 feature of its own.
     """
 
     name: str
@@ -59,10 +60,11 @@ class Column:
     low: float = -np.inf
     high: float = np.inf
     clipped: bool = False
+    codes: tuple[float, ...] = ()
 
     @property
     def width(self) -> int:
-        return (len(self.levels) if self.kind == "text" else 1) + self.gaps
+        return (len(self.levels) if self.kind == "text" else 1 + len(self.codes)) + self.gaps
 
     def read(self, table: Table, doubts: Counter[str]) -> Array:
         """Return this column of `table`, and count the values that training did not prepare for."""
@@ -73,7 +75,8 @@ class Column:
             doubts[f"column {self.name!r} has text that was rare or absent in training"] += others
         else:
             margin = 0 if self.clipped else FAR * (self.high - self.low)
-            beyond = np.count_nonzero((values < self.low - margin) | (values > self.high + margin))
+            outside = (values < self.low - margin) | (values > self.high + margin)
+            beyond = np.count_nonzero(~np.isin(values[outside], self.codes))
             doubt = "is held to" if self.clipped else "lies far outside"
             doubts[f"column {self.name!r} {doubt} the range that it had in training"] += int(beyond)
         if np.isnan(self.fill) and np.isnan(values).any():
@@ -91,8 +94,12 @@ class Column:
             known = np.flatnonzero(values >= 0)
             out[known, values[known].astype(np.intp)] = 1
         else:
+            filled = missing
+            for place, code in enumerate(self.codes, 1):
+                out[:, place] = coded = values == code
+                filled = filled | coded
             values = values.clip(self.low, self.high) if self.clipped else values
-            out[:, 0] = (np.where(missing, self.fill, values) - self.centre) / self.scale
+            out[:, 0] = (np.where(filled, self.fill, values) - self.centre) / self.scale
         if self.gaps:
             out[:, -1] = missing
 
@@ -160,19 +167,21 @@ class Indices:
     """The inputs of a model that was trained on a LIBSVM file.
 
     `used` lists the indices that the file mentioned, and each is divided by its `scale`.
-    Nothing is centred, so that the rows stay sparse.
+    Nothing is centred, so that the rows stay sparse. Each of `codes` is a place in `used`, a value
+    such as -9999 there, and the value that stands in for it; it adds a 0/1 feature.
     """
 
     used: Array
     scale: Array
+    codes: tuple[tuple[int, float, float], ...] = ()
 
     @property
     def width(self) -> int:
-        return len(self.used)
+        return len(self.used) + len(self.codes)
 
     @property
     def block_rows(self) -> int:
-        """The rows to encode at a time: any block, since encoding adds no values."""
+        """The rows to encode at a time: any block, since encoding keeps them sparse."""
         return BLOCK_VALUES
 
     @property
@@ -199,14 +208,23 @@ class Indices:
                 f"features {self.base} to {self.used[-1]}; if both files count from the same "
                 "index, pass --drop-unseen"
             )
-        X = self.encode(matrix)
+        X = selected(matrix, self.used)
         dropped = int(np.sum(np.diff(matrix.indptr) != np.diff(X.indptr)))
         doubts["features that training never saw are left out"] += dropped
-        return X
+        return self.encode(X)
 
-    def encode(self, matrix: Rows) -> Rows:
-        """Return the used columns of `matrix`, scaled."""
-        shape = matrix.shape[0], max(matrix.shape[1], self.used[-1] + 1)
-        X = sparse.csr_array((matrix.data, matrix.indices, matrix.indptr), shape)[:, self.used]
-        X.data = X.data / self.scale[X.indices]
-        return X
+    def encode(self, X: Rows) -> Rows:
+        """Return the features, given the `selected` columns."""
+        values, flags = X.data.copy(), []
+        for place, code, fill in self.codes:
+            coded = (X.indices == place) & (X.data == code)
+            values[coded] = fill
+            flags.append(np.diff(np.append(0, coded.cumsum())[X.indptr]))
+        X = sparse.csr_array((values / self.scale[X.indices], X.indices, X.indptr), X.shape)
+        return sparse.hstack([X, sparse.csr_array(np.transpose(flags))], "csr") if flags else X
+
+
+def selected(matrix: Rows, indices: Array) -> Rows:
+    """Return some columns of a LIBSVM block, which is only as wide as its own rows need."""
+    shape = matrix.shape[0], max(matrix.shape[1], indices.max() + 1)
+    return sparse.csr_array((matrix.data, matrix.indices, matrix.indptr), shape)[:, indices]

@@ -6,6 +6,7 @@ from condvm.arrays import Array
 
 #: A spread below this share of the mean is the rounding error of a constant.
 ROUNDING = 1e-12
+TOO_LARGE = "has values too large to square; divide them by a power of ten"
 
 
 class Moments:
@@ -45,6 +46,11 @@ class Moments:
         with np.errstate(over="ignore", invalid="ignore"):
             for value, count in zip(values[values != 0], counts[values != 0], strict=True):
                 self._merge(np.array([0]), count, value, np.zeros(1))
+
+    def replace(self, columns: Array, other: "Moments") -> None:
+        """Take the columns of `other` in place of these `columns`."""
+        self.count[columns], self.mean[columns] = other.count, other.mean
+        self.squares[columns] = other.squares
 
     def summary(self, present: Array | int) -> tuple[Array, Array, Array]:
         """Return each column's mean, deviation and scale, among `present` values with zeros.

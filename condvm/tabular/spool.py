@@ -2,6 +2,7 @@
 
 import tempfile
 import threading
+from collections.abc import Iterator
 from types import TracebackType
 from typing import Self
 
@@ -35,6 +36,9 @@ class Spool:
 
     def __len__(self) -> int:
         return len(self._blocks)
+
+    def __iter__(self) -> Iterator[tuple[Rows, Array]]:
+        return map(self.__getitem__, range(len(self)))
 
     def append(self, X: Rows, y: Array) -> None:
         """Add a block."""

@@ -1,4 +1,4 @@
-"""Learn, in one pass over a file, how to scale and encode its features."""
+"""Learn, in one pass over a table, how to scale and encode its features."""
 
 import warnings
 from collections.abc import Callable, Sequence
@@ -9,10 +9,11 @@ import numpy as np
 from condvm.arrays import Array, Rows
 from condvm.io.cells import folded
 from condvm.io.table import CellError, Table, listed
-from condvm.tabular.extents import Extents
-from condvm.tabular.features import OTHER, Column, Columns, Indices, read_column
-from condvm.tabular.moments import Moments
+from condvm.tabular.extents import CODES_FOUND, Codes, Extents, without
+from condvm.tabular.features import OTHER, Column, Columns, read_column
+from condvm.tabular.moments import TOO_LARGE, Moments
 from condvm.tabular.serials import TIME, Serials
+from condvm.tabular.spool import Spool
 
 #: A text column gets a feature for each of its commonest values, up to this many.
 MOST_LEVELS = 200
@@ -20,7 +21,6 @@ MOST_LEVELS = 200
 MOST_COUNTED = 100_000
 #: Text with more distinct values than this, and than half its rows, is names or prose.
 FEW_LEVELS = 20
-_TOO_LARGE = "has values too large to square; divide them by a power of ten"
 
 
 @dataclass
@@ -63,8 +63,8 @@ class _Tally:
 class ColumnSurvey:
     """Reads the blocks of a table as raw numbers, which `encode` later turns into features.
 
-    The columns in `keep` are never taken for row numbers. With `clip_times`, the features take a
-    time beyond those of the file for the nearest of them.
+    The columns in `keep` are never taken for row numbers, nor their values for codes. With
+    `clip_times`, the features take a time beyond those of the file for the nearest of them.
     """
 
     def __init__(
@@ -85,7 +85,7 @@ class ColumnSurvey:
         self.tallies = [_Tally(n, "text", True) if n in texts else _Tally(n) for n in names]
         self.moments, self.present = Moments(len(names)), np.zeros(len(names), int)
         self.extents, self.serials = Extents(len(names)), Serials(set(names) - kept)
-        self.rows, self.clip_times = 0, clip_times
+        self.rows, self.clip_times, self.as_they_are = 0, clip_times, kept
 
     def add(self, table: Table) -> Array:
         """Return the block's raw values."""
@@ -99,16 +99,20 @@ class ColumnSurvey:
         self.rows += len(table)
         return raw.T
 
-    def finish(self, scaled: bool, say: Callable[[str], None]) -> tuple[Columns, float]:
+    def finish(
+        self, spool: Spool, scaled: bool, say: Callable[[str], None]
+    ) -> tuple[Columns, float]:
         """Return the encoding, and the summed variance of the features that it gives."""
-        mean, deviation, scale = self.moments.summary(self.present)
+        coded = self._set_codes_aside(spool) if scaled else {}
+        amounts = self.present - [sum(coded.get(p, {}).values()) for p in range(len(self.present))]
+        mean, deviation, scale = self.moments.summary(amounts)
         self.kept: list[tuple[int, Array | None]] = []
         serials = self.serials.found(self.rows, others=len(np.flatnonzero(deviation)) > 1)
         columns, variance, strays = [], 0.0, {}
         for place, tally in enumerate(self.tallies):
             name, share = tally.name, self.present[place] / self.rows
             if not np.isfinite(deviation[place]):
-                raise ValueError(f"{self.source}, column {name!r} {_TOO_LARGE}")
+                raise ValueError(f"{self.source}, column {name!r} {TOO_LARGE}")
             constant = share == 1 and deviation[place] == 0
             if reason := _useless(tally, share, constant, name in serials):
                 self.left_out[name] = reason
@@ -121,17 +125,17 @@ class ColumnSurvey:
                 recode = np.full(len(tally.codes) + 1, float(OTHER))
                 recode[codes] = np.arange(len(levels))
                 shares = tally.counts[codes] / self.rows
-                variance += float(shares @ (1 - shares))
                 if len(levels) < len(tally.codes):
                     say(f"Column {name!r}: only its {len(levels)} commonest values are told apart")
             else:
                 centre, unit = (mean[place], scale[place]) if scaled else (0.0, 1.0)
                 column = Column(name, str(tally.kind), gaps, mean[place], centre, unit)
-                column = self._bounded(column, place)
-                variance += share * (deviation[place] / unit) ** 2
+                column = replace(self._bounded(column, place), codes=tuple(coded.get(place, ())))
+                shares = np.array([*coded.get(place, {}).values()]) / self.rows
+                variance += amounts[place] / self.rows * (deviation[place] / unit) ** 2
                 if scaled and (stray := self.extents.stray(place, deviation[place])) is not None:
                     strays[name] = f" such as {stray:g}" * (tally.kind == "number")
-            variance += share * (1 - share)
+            variance += share * (1 - share) + shares @ (1 - shares)
             columns.append(column)
             self.kept.append((place, recode))
         self.features = Columns(tuple(columns), self.layout, self.named)
@@ -139,8 +143,7 @@ class ColumnSurvey:
         if strays:
             warnings.warn(
                 f"in {listed(list(strays))}, a few values{next(iter(strays.values()))} lie so far "
-                "out that scaling leaves the others nearly equal; empty them if they mark gaps, "
-                "or use logarithms",
+                "out that scaling leaves the others nearly equal; correct them, or use logarithms",
                 stacklevel=2,
             )
         return self.features, float(variance)
@@ -156,9 +159,24 @@ class ColumnSurvey:
             parts.append(values)
         return self.features.encode(parts)
 
+    def _set_codes_aside(self, spool: Spool) -> Codes:
+        """Find the codes; if there are any, measure the columns again without them."""
+        coded = self.extents.codes(
+            place
+            for place, tally in enumerate(self.tallies)
+            if tally.kind != "text" and tally.name not in self.as_they_are
+        )
+        if coded:
+            self.moments, self.extents = Moments(len(self.tallies)), Extents(len(self.tallies))
+            for raw, _ in spool:
+                values = without(coded, raw.T)
+                self.moments.add_dense(values)
+                self.extents.add(values)
+        return coded
+
     def _bounded(self, column: Column, place: int) -> Column:
         is_time = column.kind == "date" or bool(TIME.fullmatch(column.name))
-        low, high = self.extents.low[place], self.extents.high[place]
+        low, high = self.extents.range(place)
         return replace(column, low=low, high=high, clipped=self.clip_times and is_time)
 
     def _report(self, say: Callable[[str], None]) -> None:
@@ -177,38 +195,9 @@ class ColumnSurvey:
         }.items():
             if names:
                 say(f"{what}: {listed(names)}")
-
-
-class IndexSurvey:
-    """The same for a LIBSVM file."""
-
-    def __init__(self, first: Table) -> None:
-        self.source, self.moments, self.rows = first.source, Moments(), 0
-        self.mentioned = np.zeros(0, bool)
-
-    def add(self, table: Table) -> Rows:
-        """Return the block's raw values."""
-        matrix = table.matrix
-        self.moments.add_sparse(matrix.indices, matrix.data)
-        self.mentioned = np.pad(self.mentioned, (0, len(self.moments.count) - len(self.mentioned)))
-        self.mentioned[matrix.indices] = True
-        self.rows += len(table)
-        return matrix
-
-    def finish(self, scaled: bool, say: Callable[[str], None]) -> tuple[Indices, float]:
-        """Return the encoding, and the summed variance of the features that it gives."""
-        used = np.flatnonzero(self.mentioned)
-        _, deviation, scale = (part[used] for part in self.moments.summary(self.rows))
-        if not np.isfinite(deviation).all():
-            raise ValueError(f"{self.source}, feature {used[deviation.argmax()]} {_TOO_LARGE}")
-        if not deviation.any():
-            raise ValueError(f"{self.source} has no feature that varies")
-        self.features = Indices(used, scale if scaled else np.ones(len(used)))
-        return self.features, float(np.sum((deviation / self.features.scale) ** 2))
-
-    def encode(self, raw: Rows) -> Rows:
-        """Return the features of a block that `add` returned."""
-        return self.features.encode(raw)
+        if coded := [c for c in self.features.columns if c.codes]:
+            example = f" such as {coded[0].codes[0]:g}" * (coded[0].kind == "number")
+            say(CODES_FOUND.format(example=example, names=listed([c.name for c in coded])))
 
 
 def _useless(tally: _Tally, share: float, constant: bool, serial: bool) -> str | None:

@@ -1,6 +1,7 @@
 """The column to predict: classes or a quantity, and which of the two a file means."""
 
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,6 +12,7 @@ from condvm.arrays import Array
 from condvm.estimators.checks import MOST_CLASSES
 from condvm.io.cells import MISSING, folded
 from condvm.io.table import CellError, Table, listed
+from condvm.tabular.extents import Extents
 from condvm.tabular.moments import Moments
 
 #: Whole numbers counted up from -1, 0 or 1 are class codes, if there are at most this many.
@@ -158,10 +160,25 @@ class TargetSurvey:
 
     def encode(self, raw: Array) -> Array:
         """Return what the estimator learns from, given a block that `add` returned."""
-        y = self.lookup[raw] if raw.dtype.kind == "i" else raw
+        y = self._looked_up(raw)
         if isinstance(self.target, Quantity):
             return (y - self.target.centre) / self.target.scale
         return y
+
+    def refuse_codes(self, blocks: Iterable[Array]) -> None:
+        """Raise if a quantity, in the blocks that `add` returned, has gap codes such as -9999."""
+        extents = Extents(1)
+        for raw in blocks:
+            extents.add(self._looked_up(raw)[None])
+        # Zero is a real amount in most targets, however far from the others.
+        for code in extents.codes([0], but=0).get(0, ()):
+            raise ValueError(
+                f"{self._where} holds {code:g}, so far from its other values that it seems to mark "
+                f"a gap; remove those rows, or pass --keep {self.name!r} if it is a real value"
+            )
+
+    def _looked_up(self, raw: Array) -> Array:
+        return self.lookup[raw] if raw.dtype.kind == "i" else raw
 
     @property
     def _where(self) -> str:

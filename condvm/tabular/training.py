@@ -15,10 +15,11 @@ from condvm.io.paths import FilePath
 from condvm.io.table import Table, listed
 from condvm.tabular import tuning
 from condvm.tabular.encoded import EncodedRows
+from condvm.tabular.indices import IndexSurvey
 from condvm.tabular.model import TableModel
 from condvm.tabular.reading import example_blocks, header_hint, peeked, usual_target
 from condvm.tabular.spool import Spool
-from condvm.tabular.survey import ColumnSurvey, IndexSurvey
+from condvm.tabular.survey import ColumnSurvey
 from condvm.tabular.target import Classes, Quantity, TargetSurvey
 
 #: A file with more rows, or more feature values, than these is streamed.
@@ -57,7 +58,9 @@ def fit_file(
             spool.append(survey.add(table), labels.add(table))
             stored += 0 if table.matrix is None else table.matrix.nnz
         target, rows = labels.finish(), labels.rows
-        features, variance = survey.finish(options.scale, say)
+        if isinstance(target, Quantity) and target.name not in map(first.find, options.keep):
+            labels.refuse_codes(y for _, y in spool)
+        features, variance = survey.finish(spool, options.scale, say)
         counts = labels.counts if isinstance(target, Classes) else None
         width = f"{features.width:,} feature{'s' * (features.width > 1)}"
         say(f"Read {rows:,} rows with {width}; {_described(target)}")
@@ -92,11 +95,12 @@ def _survey(first: Table, target: str, options: Options) -> ColumnSurvey | Index
         # vector, and give them all one answer; the others carry a trend on.
         clip_times = options.settings.get("kernel", "rbf") == "rbf"
         return ColumnSurvey(first, target, options.ignore, options.text, options.keep, clip_times)
-    if options.ignore or options.text or options.keep:
-        raise ValueError(
-            f"{first.source} is a LIBSVM file; --keep, --ignore and --text are for tables"
-        )
-    return IndexSurvey(first)
+    if options.ignore or options.text:
+        raise ValueError(f"{first.source} is a LIBSVM file; --ignore and --text are for tables")
+    indices = [name for name in options.keep if first.find(name) is None]
+    if not all(map(str.isdecimal, indices)):
+        raise ValueError(f"{first.source} is a LIBSVM file; --keep takes indices, or {target!r}")
+    return IndexSurvey(first, list(map(int, indices)))
 
 
 def _described(target: Classes | Quantity) -> str:

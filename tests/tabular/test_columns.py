@@ -71,9 +71,9 @@ def test_another_unit_is_warned_of(fit):
         fit(FRAME).predict(FRAME.assign(size=1000 * SIZE))
 
 
-def test_a_number_that_marks_gaps_is_warned_of(fit):
-    with pytest.warns(UserWarning, match="'size', a few values such as -9999 lie so far"):
-        fit(FRAME.assign(size=np.where(COUNT % 50, SIZE, -9999)))
+def test_a_long_tail_is_warned_of(fit):
+    with pytest.warns(UserWarning, match="'size', a few values such as 300000 lie so far"):
+        fit(FRAME.assign(size=np.where(COUNT % 20, SIZE, 1000 * COUNT)))
 
 
 def test_codes_match_when_written_as_floats(fit):

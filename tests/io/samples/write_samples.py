@@ -36,6 +36,12 @@ def samples(scratch):
     yield "table-later", fit_file(scratch, Options(target="größe")), later
     dump_svmlight_file(X, np.sign(X[:, 0]), str(scratch), zero_based=False)
     yield "libsvm", fit_file(scratch, Options()), rows
+    coded = np.where(np.arange(len(X))[:, None] % [5, 7], X, -9999)
+    dump_svmlight_file(coded, np.sign(X[:, 0]), str(scratch), zero_based=False)
+    yield "libsvm-codes", fit_file(scratch, Options()), coded[:8].tolist()
+    table = pd.DataFrame(coded, columns=["a", "b"]).assign(y=X.sum(axis=1))
+    table.to_csv(scratch, index=False)
+    yield "table-codes", fit_file(scratch, Options()), table[:8].to_dict("list")
 
 
 if __name__ == "__main__":
