@@ -5,6 +5,7 @@ import os
 import platform
 import sys
 import time
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
@@ -29,12 +30,23 @@ def timed(function, *args, **kwargs):
     return result, time.perf_counter() - start
 
 
+@cache
+def processor():
+    return get_cpu_info()["brand_raw"]
+
+
+def earlier_results(name):
+    """What book/results/NAME.json holds, for a run that replaces only a part of it."""
+    path = RESULTS / f"{name}.json"
+    return json.loads(path.read_text())["results"] if path.exists() else {}
+
+
 def write_results(name, results, packages=()):
     """Write book/results/NAME.json with the hardware and the versions that gave it."""
     blas = {pool.get("architecture") for pool in threadpool_info()} - {None}
     record = {
         "machine": {
-            "processor": get_cpu_info()["brand_raw"],
+            "processor": processor(),
             "cores": os.cpu_count(),
             "blas_kernels": sorted(blas),
         },

@@ -1,104 +1,118 @@
-"""partial_fit, condense, the certificate, probabilities, one row, grid search and small fits."""
+"""One row, partial_fit, condense and grid search, each beside a peer; and our throughput."""
 
-import statistics
+import math
 
 import numpy as np
+import shortcuts
+import throughput
 from harness import timed, write_results
+from joblib import parallel_config
+from sklearn.base import clone
+from sklearn.linear_model import SGDClassifier, SGDRegressor
 from sklearn.model_selection import GridSearchCV
-from sklearn.svm import SVC
-from svm_trials import CACHE_MEGABYTES, least_score, load, tested, trial
-from threadpoolctl import threadpool_limits
+from sklearn.svm import SVC, SVR
+from svm_trials import CACHE_MEGABYTES, least_score, load, score, steady, tested, trial, warm_up
 
-from condvm import CondensedSVC, condense
-from condvm.kernels import Kernel
+from condvm import CondensedSVC, CondensedSVR, condense
 
-BATCH = 1000
+#: libSVM ends on each of these within seconds.
+SETS = ("skin", "codrna", "ijcnn1", "california")
+BATCH, GRID_ROWS = 1000, 10_000
+STREAM_RANKS = (16, 64, 256, 1024)
 
 
-def streamed(name):
+def one_pass(model, data, transform=lambda X: X):
+    model, more = clone(model), {} if data.is_regression else {"classes": np.unique(data.y)}
+    for start in range(0, len(data.y), BATCH):
+        rows = slice(start, start + BATCH)
+        model.partial_fit(transform(data.X[rows]), data.y[rows], **more)
+    return model
+
+
+def sgd_pass(data, rank):
+    """scikit-learn's way to stream a kernel SVM: Nyström features, then averaged SGD."""
+    same = {"alpha": 1 / (data.settings["C"] * len(data.y)), "average": True, "random_state": 0}
+    if data.is_regression:
+        head = SGDRegressor(loss="epsilon_insensitive", eta0=1, **same)
+    else:
+        head = SGDClassifier(**same)
+    features = shortcuts.features(data, rank)
+    model, seconds = steady(lambda: one_pass(head, data, features.fit(data.X[:rank]).transform))
+    predicted = model.predict(features.transform(data.X_test))
+    return {"vectors": rank, "fit_seconds": seconds, "score": score(data, predicted)}
+
+
+def streamed(data, least):
+    """The peer has its smallest rank that keeps the promise, or else its best."""
+    data, tried = data.subsample(len(data.y)), []  # Shuffled, as SGD needs.
+    for rank in STREAM_RANKS:
+        tried.append(sgd_pass(data, rank))
+        if tried[-1]["score"] >= least:
+            break
+    model, seconds = steady(one_pass, data.pick(CondensedSVC, CondensedSVR), data)
+    return {"ours": tested(model, data, seconds), "peer": max(tried, key=lambda run: run["score"])}
+
+
+def condensed(exact, data):
+    """No peer shrinks a fitted SVM, so this one trains anew at the size that we reach."""
+    small, seconds = steady(condense, exact)
+    ours = tested(small, data, seconds)
+    if 2 * ours["vectors"] > len(exact.support_):
+        return {"ours": ours}
+    return {"ours": ours, "peer": shortcuts.rung(data, "nystroem_ridge", ours["vectors"])}
+
+
+def on_set(name, rates):
     data = load(name)
-    model, classes = CondensedSVC(**data.settings), np.unique(data.y)
-
-    def one_pass():
-        for start in range(0, len(data.y), BATCH):
-            model.partial_fit(data.X[start : start + BATCH], data.y[start : start + BATCH], classes)
-
-    stream = tested(model, data, timed(one_pass)[1])
-    whole = trial(model, data)
-    certificate, seconds = timed(model.certify, data.X, data.y)
-    return {
-        "stream": stream,
-        "fit": whole,
-        "certificate": {"gap": certificate.gap, "seconds": seconds},
-        "with_probabilities_seconds": trial(model.set_params(probability=True), data)[
-            "fit_seconds"
-        ],
+    exact = data.pick(SVC, SVR, cache_size=CACHE_MEGABYTES)
+    model = data.pick(CondensedSVC, CondensedSVR)
+    libsvm, fit = trial(exact, data), trial(model, data)
+    least = least_score(data, libsvm["score"])
+    calls = {"fit": (model.fit, data.X, data.y), "predict": (model.predict, data.X_test)}
+    shares = {
+        task: throughput.least_seconds(rates, data.X.shape[1], *call) / fit[f"{task}_seconds"]
+        for task, call in calls.items()
     }
-
-
-def median_seconds(function, *args, repeats):
-    return statistics.median(timed(function, *args)[1] for _ in range(repeats))
-
-
-def on_a9a():
-    data = load("a9a")
-    models = {
-        "libsvm": SVC(**data.settings, cache_size=CACHE_MEGABYTES),
-        "condensed": CondensedSVC(**data.settings),
-    }
-    exact = trial(models["libsvm"], data)
-    small, seconds = timed(condense, models["libsvm"])
+    certificate, seconds = steady(model.certify, data.X, data.y)
     results = {
-        "condense": {
-            "exact": exact,
-            "condensed": tested(small, data, seconds),
-            "least_score": least_score(data, exact["score"]),
-        }
+        "least_score": least,
+        "libsvm": libsvm,
+        "fit": fit,
+        "shares": shares,
+        "stream": streamed(data, least),
+        "condense": condensed(exact, data),
+        "certificate": {"gap": certificate.gap, "seconds": seconds},
     }
-    models["condensed"].fit(data.X, data.y)
-    results["one_row_seconds"] = {
-        name: median_seconds(model.predict, data.X_test[:1], repeats=200)
-        for name, model in models.items()
-    }
+    if not data.is_regression:
+        results["with_probabilities"] = trial(model.set_params(probability=True), data)
     return results
 
 
-def on_part_of_codrna():
-    data, results = load("codrna"), {"small_fit_seconds": {}, "grid_search": {}}
-    order = np.random.default_rng(0).permutation(len(data.y))
-    X, y = data.X[order], data.y[order]
-    for name, kind in {"libsvm": SVC, "condensed": CondensedSVC}.items():
-        results["small_fit_seconds"][name] = {
-            n: median_seconds(kind(**data.settings).fit, X[:n], y[:n], repeats=3)
-            for n in (200, 1000, 5000)
-        }
-        search = GridSearchCV(kind(), {"C": [1, 10, 100], "gamma": [0.03, 0.1, 0.3]}, cv=3)
-        _, seconds = timed(search.fit, X[:10_000], y[:10_000])
-        results["grid_search"][name] = {"seconds": seconds, "score": search.best_score_}
-    return results
+def grid_searches():
+    """libSVM uses one core, so its fits run side by side. The others use all cores in each fit."""
+    from sklearnex.svm import SVC as IntelexSVC
+
+    data, results = load("codrna").subsample(GRID_ROWS), {}
+    grid = {"C": [1, 10, 100], "gamma": [0.03, 0.1, 0.3]}
+    for name, kind in {"condensed": CondensedSVC, "libsvm": SVC, "intelex": IntelexSVC}.items():
+        warm_up(kind(), data)
+        search = GridSearchCV(kind(), grid, cv=3, n_jobs=-1 if name == "libsvm" else None)
+        with parallel_config("threading"):
+            _, seconds = timed(search.fit, data.X, data.y)
+        results[name] = {"seconds": seconds, "score": score(data, search.predict(data.X_test))}
+    return {"rows": len(data.y), "fits": 3 * math.prod(map(len, grid.values())) + 1} | results
 
 
-def throughput(width, rows=512, vectors=512, blocks=64):
-    """Our share of the speed of the two operations that a Gaussian block cannot do without."""
-    rng = np.random.default_rng(0)
-    X, kernel = rng.random((blocks * rows, width)), Kernel("rbf", 1 / width)
-    points = kernel.lift(X, kernel.centre(X), np.float32)
-    left, right = points.lifted[:rows], points.columns(X[:vectors]).lifted
-    out = left @ right
-
-    def bare():
-        for _ in range(blocks):
-            np.exp(np.matmul(left, right, out=out), out=out)
-
-    with threadpool_limits(1):
-        ours = median_seconds(points.expand, X[:vectors], rng.random(vectors), repeats=9)
-        share = median_seconds(bare, repeats=9) / ours
-    return {"entries_per_second": len(X) * vectors / ours, "share": share}
+def main():
+    rates = throughput.peaks()
+    results = {
+        "peaks": rates,
+        "expansion_shares": {d: throughput.expansion_share(rates, d) for d in (8, 128, 784)},
+        "sets": {name: on_set(name, rates) for name in SETS},
+        "grid_search": grid_searches(),
+    }
+    write_results("interfaces", results, ["scikit-learn-intelex"])
 
 
 if __name__ == "__main__":
-    results = {"streams": {name: streamed(name) for name in ("swiss_roll", "a9a", "skin")}}
-    results |= on_a9a() | on_part_of_codrna()
-    results["throughput"] = {width: throughput(width) for width in (8, 128)}
-    write_results("interfaces", results)
-    print(results)
+    main()

@@ -12,8 +12,6 @@ import sys
 from pathlib import Path
 
 HERE = Path(__file__).parent
-#: These read the results of others.
-LAST = ("shortcuts",)
 #: These take one part in a run.
 PARTS = {"optimize": ("bbob", "ablation", "example", "overhead")}
 
@@ -21,7 +19,7 @@ PARTS = {"optimize": ("bbob", "ablation", "example", "overhead")}
 def programs(folder):
     """Every file that can be run is a benchmark, so that a new one cannot be forgotten."""
     names = {p.stem for p in folder.glob("*.py") if "__main__" in p.read_text(encoding="utf-8")}
-    return sorted(names - {"run_all", "public_data"}, key=lambda name: (name in LAST, name))
+    return sorted(names - {"run_all", "public_data"})
 
 
 def runs(name, whispers):

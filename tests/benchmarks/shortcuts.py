@@ -1,103 +1,101 @@
-"""The approximate peers, each with the hindsight of its smallest size that keeps the promise.
+"""The approximate peers, each with the hindsight of its smallest size that keeps the promise."""
 
-It reads the promised scores from the results of real_data.py and swiss_roll.py, and times our
-default again beside the peers.
-"""
-
-import json
-import sys
+import statistics
 import warnings
 
-import numpy as np
-from harness import RESULTS, timed, write_results
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC, SVR, LinearSVC, LinearSVR
-from svm_trials import CACHE_MEGABYTES, least_score, load, score, trial
+from svm_trials import CACHE_MEGABYTES, SHORT_SECONDS, apart, score, steady, warm_up
 
-from condvm import CondensedSVC, CondensedSVR
+from condvm.estimators.reduction import machine_of
+from condvm.estimators.voting import class_scores
+from condvm.parallel import all_cores
 
-#: A ladder ends before a rung that would take longer than this, or than the exact peers.
-LONGEST_SECONDS = 8
-#: Nyström features are held in memory, and have at most this many entries.
-MOST_FEATURES = 4e8
-BUDGETS = (16, 64, 256)
+#: Ridge comes first, since where it keeps the promise it sets a short limit for the others.
+METHODS = ("nystroem_ridge", "subsample", "nystroem_svm")
+#: Nyström features are held in memory up to three times over, and have at most this many entries.
+MOST_FEATURES = 5e8
+#: A rung this slow is never timed again, and the next is tried only if it stands a chance.
+SLOW_SECONDS = 5
 
-
-def nystroem(data, rank, head):
-    C, gamma = data.settings["C"], data.settings["gamma"]
-    heads = {
-        "svm": LinearSVR(C=C, epsilon=0.1) if data.is_regression else LinearSVC(C=C),
-        "ridge": (Ridge if data.is_regression else RidgeClassifier)(alpha=1 / (2 * C)),
-    }
-    return make_pipeline(Nystroem(gamma=gamma, n_components=rank, random_state=0), heads[head])
+warnings.simplefilter("ignore", ConvergenceWarning)
+warnings.filterwarnings("ignore", "n_components > n_samples")  # While warming up.
 
 
-def ladders(data):
-    """For each method, its rungs from small to large: a size, a model and its training rows."""
-    n, everything = len(data.y), slice(None)
-    ranks = [2**k for k in range(4, 13) if n * 2**k <= MOST_FEATURES]
-    order = np.random.default_rng(0).permutation(n)
-    sizes = [n >> k for k in range(8, 0, -1) if n >> k >= 500]
-    exact = data.pick(SVC, SVR, cache_size=CACHE_MEGABYTES)
+def features(data, rank):
+    return Nystroem(gamma=data.settings["gamma"], n_components=rank, random_state=0)
+
+
+def sizes(method, n):
+    if method == "subsample":
+        return [n >> k for k in range(n.bit_length(), 0, -1) if n >> k >= min(250, n // 8)]
+    return [2**k for k in range(4, n.bit_length()) if n * 2**k <= MOST_FEATURES]
+
+
+def quick_labels(svm, data):
+    """What `svm.predict` gives, without the minutes that libSVM takes over a ladder's rungs."""
+    with all_cores():
+        outputs = machine_of(svm).decision(data.X_test)
+    if data.is_regression:
+        return outputs[:, 0]
+    votes = class_scores(outputs, len(svm.classes_)).round()
+    return svm.classes_[votes.argmax(axis=1)]
+
+
+def rung(data, method, size, patience=0):
+    C = data.settings["C"]
+    if method == "subsample":
+        data, model = data.subsample(size), data.pick(SVC, SVR, cache_size=CACHE_MEGABYTES)
+    elif method == "nystroem_ridge":
+        head = (Ridge if data.is_regression else RidgeClassifier)(alpha=1 / (2 * C))
+        model = make_pipeline(features(data, size), head)
+    else:
+        head = LinearSVR(epsilon=0.1) if data.is_regression else LinearSVC()
+        model = make_pipeline(features(data, size), head.set_params(C=C, random_state=0))
+    warm_up(model, data)
+    _, seconds = steady(model.fit, data.X, data.y, patience=patience)
+    if method == "subsample":
+        vectors, predicted = len(model.support_), quick_labels(model, data)
+    else:
+        vectors, predicted = size, model.predict(data.X_test)
     return {
-        "nystroem_svm": [(r, nystroem(data, r, "svm"), everything) for r in ranks],
-        "nystroem_ridge": [(r, nystroem(data, r, "ridge"), everything) for r in ranks],
-        "subsample": [(size, exact, order[:size]) for size in sizes],
+        "size": size,
+        "vectors": vectors,
+        "fit_seconds": seconds,
+        "score": score(data, predicted),
     }
 
 
-def climb(data, rungs, least, patience):
-    """Try rungs until one keeps the promise, or the next would be too slow to matter."""
-    tried = []
-    for size, model, rows in rungs:
-        _, seconds = timed(model.fit, data.X[rows], data.y[rows])
-        vectors = len(model.support_) if hasattr(model, "support_") else size
-        result = score(data, model.predict(data.X_test))
-        tried.append({"size": size, "vectors": vectors, "fit_seconds": seconds, "score": result})
-        if result >= least or 2.5 * seconds > patience:
-            break
-    return tried
+def is_hopeless(last, least, patience):
+    """Would time run out, even if each doubling halved the error and only doubled the time?"""
+    growth = max(2, (1 - last["score"]) / (1 - least))
+    return last["fit_seconds"] > SLOW_SECONDS and growth * last["fit_seconds"] > patience
 
 
-def at_budgets(data, known):
-    """Our score at each budget, and that of Nyström with ridge on four times the vectors."""
-    scores = {rung["size"]: rung["score"] for rung in known}
-    for rank in (4 * b for b in BUDGETS):
-        if rank not in scores and rank * len(data.y) <= MOST_FEATURES:
-            model = nystroem(data, rank, "ridge").fit(data.X, data.y)
-            scores[rank] = score(data, model.predict(data.X_test))
-    models = {b: data.pick(CondensedSVC, CondensedSVR, max_vectors=b) for b in BUDGETS}
-    return [
-        trial(model, data) | {"budget": b, "nystroem_score": scores.get(4 * b)}
-        for b, model in models.items()
-    ]
+def climb(data, method, least, patience):
+    """Double the size until it keeps the promise, time runs out, or no larger size is left."""
+    rungs = []
+    for size in sizes(method, len(data.y)):
+        if rungs and is_hopeless(rungs[-1], least, patience):
+            return {"rungs": rungs, "stopped_after_seconds": patience, "foreseen": True}
+        if not (tried := apart(rung, data, method, size, patience)):
+            return {"rungs": rungs, "stopped_after_seconds": patience}
+        rungs.append(tried)
+        if tried["score"] >= least:
+            if SHORT_SECONDS <= tried["fit_seconds"] <= SLOW_SECONDS:  # As often as our seeds.
+                again = [tried, *(apart(rung, data, method, size) for _ in range(2))]
+                tried["fit_seconds"] = statistics.median(run["fit_seconds"] for run in again)
+            return {"rungs": rungs, "fit_seconds": tried["fit_seconds"]}
+    return {"rungs": rungs}
 
 
-def compare(name, exact):
-    data, finished = load(name), [p for p in exact if "score" in p]
-    least, fastest = (
-        least_score(data, finished[0]["score"]),
-        min(p["fit_seconds"] for p in finished),
-    )
-    result = {"least_score": least, "condensed": trial(data.pick(CondensedSVC, CondensedSVR), data)}
-    for method, rungs in ladders(data).items():
-        result[method] = climb(data, rungs, least, min(fastest, LONGEST_SECONDS))
-    return result | {"budgets": at_budgets(data, result["nystroem_ridge"])}
-
-
-def read(name):
-    return json.loads((RESULTS / f"{name}.json").read_text())["results"]
-
-
-if __name__ == "__main__":
-    warnings.simplefilter("ignore", ConvergenceWarning)
-    exact = {name: [r["libsvm"], r["intelex"]] for name, r in read("real_data").items()}
-    exact["swiss_roll"] = [read("swiss_roll")["libsvm"]]
-    results = read("shortcuts") if sys.argv[1:] else {}
-    for name in sys.argv[1:] or exact:
-        results[name] = compare(name, exact[name])
-        write_results("shortcuts", results)
-        print(name, results[name], flush=True)
+def best_nystroem(data, ladders, rank):
+    """The best score within `rank`: of ridge at that rank, and of every rung that was climbed."""
+    ridge, svm = (ladders[method]["rungs"] for method in ("nystroem_ridge", "nystroem_svm"))
+    known = [tried for tried in ridge + svm if tried["size"] <= rank]
+    if rank not in (tried["size"] for tried in ridge):
+        known.append(apart(rung, data, "nystroem_ridge", rank))
+    return max(tried["score"] for tried in known)

@@ -1,24 +1,24 @@
-"""The paper's experiment at full size: libSVM, the paper's loop and the default solver."""
+"""What the paper's experiment needs beyond the runs of peers.py, which calls this."""
 
 import tracemalloc
 
-from harness import write_results
-from svm_trials import exact_peer, load, trial
+from svm_trials import apart, trial
 
 from condvm import CondensedSVC
 
-if __name__ == "__main__":
-    data = load("swiss_roll")
-    CondensedSVC(**data.settings).fit(data.X[:5000], data.y[:5000])  # Loads our code.
-    results = {
-        "rows": len(data.y),
-        "test_rows": len(data.y_test),
-        "condensed": [trial(CondensedSVC(**data.settings, random_state=s), data) for s in range(3)],
-        "paper": trial(CondensedSVC(**data.settings, solver="paper"), data),
-        "libsvm": exact_peer("sklearn", "swiss_roll"),
-    }
+
+def peak_megabytes(data):
     tracemalloc.start()
     CondensedSVC(**data.settings).fit(data.X, data.y).predict(data.X)
-    results["peak_megabytes"] = tracemalloc.get_traced_memory()[1] / 1e6
-    write_results("swiss_roll", results)
-    print(results)
+    return tracemalloc.get_traced_memory()[1] / 1e6
+
+
+def experiment(data, compared):
+    return {
+        "rows": len(data.y),
+        "test_rows": len(data.y_test),
+        "condensed": compared["condensed"],
+        "paper": apart(trial, CondensedSVC(**data.settings, solver="paper"), data),
+        "libsvm": compared["libsvm"],
+        "peak_megabytes": apart(peak_megabytes, data),
+    }

@@ -92,7 +92,7 @@ def test_a_failed_download_is_named_and_harms_nothing(public, tmp_path):
 
 
 def test_run_all_goes_on_after_a_failure_and_names_it(script, tmp_path, capfd):
-    programs = {"shortcuts": "print('late')", "swiss": "print('early')", "bad": "exit(1)"}
+    programs = {"second": "print('late')", "first": "print('early')", "bad": "exit(1)"}
     for name, line in programs.items():
         (tmp_path / f"{name}.py").write_text(f"if __name__ == '__main__': {line}")
     (tmp_path / "harness.py").write_text("print('never')")
