@@ -6,9 +6,11 @@ member. An object is rebuilt only if the reader lists its class.
 
 import json
 import math
+import tokenize
 import zipfile
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from typing import IO, Any
 
@@ -78,33 +80,10 @@ class Format:
 
     def read(self, path: FilePath) -> Any:
         """Return the content of `path`; a foreign, damaged or newer file is a ValueError."""
-        with open_binary(path) as file:
-            start = file.read(2)
-            if start != b"PK":
-                hint = "; it looks like a pickle, which could run code" * start.startswith(b"\x80")
-                raise ValueError(f"{path} is {'not a ' + self.name if start else 'empty'}{hint}")
-            try:
-                with zipfile.ZipFile(file) as archive:
-                    head = _head(archive)
-                    refusal = self._refusal(head, archive)
-                    if refusal is None:
-                        return self._unpack(head["content"], archive)
-            except _DAMAGE as error:
-                refusal = f"is damaged or cut short ({error}); copy or make it again"
-        raise ValueError(f"{path} {refusal}")
-
-    def _refusal(self, head: dict[str, Any], archive: zipfile.ZipFile) -> str | None:
-        if head.get("format") != self.name:
-            other = head.get("format")
-            return f"is not a {self.name}" + (f"; it is a {other}" if other else "")
-        if head["version"] > self.version:
-            return (
-                f"was written by {head['written_by']} in format version {head['version']}, and "
-                f"condvm {__version__} reads up to version {self.version}; upgrade condvm"
-            )
-        if sum(member.file_size for member in archive.infolist()) > LARGEST_CONTENT:
-            return f"unpacks to more than the limit of {LARGEST_CONTENT // 2**30} GB"
-        return None
+        with opened_archive(path, self.name, LARGEST_CONTENT) as archive:
+            head = _head(archive)
+            check_head(head, self.name, self.version)
+            return self._unpack(head["content"], archive)
 
     def _pack(self, value: Any, arrays: list[Array]) -> Any:
         """Return `value` as JSON, in which every object is ``{tag: payload}``."""
@@ -145,16 +124,61 @@ class Format:
         ((tag, payload),) = value.items()
         payload = self._unpack(payload, archive)
         if tag == "array":
-            with archive.open(f"{payload}.npy") as member:
-                array = np.lib.format.read_array(member, allow_pickle=False)
-                if member.read(1):  # Reading to the end also verifies the checksum.
-                    raise ValueError("an array is longer than its header says")
-                return array
+            return read_array(archive, payload)
         if tag in _BUILDERS:
             return _BUILDERS[tag](payload)
         if tag not in self.codecs:
             raise ValueError(f"it holds an unknown kind of object, {tag!r}")
         return self.codecs[tag].rebuild(payload)
+
+
+class _RefusalError(Exception):
+    """The archive is sound, but not for this reader."""
+
+
+@contextmanager
+def opened_archive(path: FilePath, name: str, largest: int) -> Iterator[zipfile.ZipFile]:
+    """Yield a zip archive of up to `largest` bytes unpacked, which should be a `name`.
+
+    Whatever goes wrong while the block reads it is raised as a ValueError that names the file.
+    """
+    with open_binary(path) as file:
+        start = file.read(2)
+        if start != b"PK":
+            hint = "; it looks like a pickle, which could run code" * start.startswith(b"\x80")
+            raise ValueError(f"{path} is {'not a ' + name if start else 'empty'}{hint}")
+        try:
+            with zipfile.ZipFile(file) as archive:
+                if sum(member.file_size for member in archive.infolist()) > largest:
+                    raise _RefusalError(f"unpacks to more than the limit of {largest // 2**30} GB")
+                yield archive
+        except _RefusalError as refusal:
+            raise ValueError(f"{path} {refusal}") from None
+        except _DAMAGE as error:
+            raise ValueError(
+                f"{path} is damaged or cut short ({error}); copy or make it again"
+            ) from None
+
+
+def check_head(head: dict[str, Any], name: str, version: int) -> None:
+    """Within `opened_archive`, refuse another format than `name`, or one later than `version`."""
+    if (other := head.get("format")) != name:
+        raise _RefusalError(f"is not a {name}" + (f"; it is a {other}" if other else ""))
+    if head["version"] > version:
+        raise _RefusalError(
+            f"was written by {head.get('written_by', 'a later release')} in format version "
+            f"{head['version']}, and condvm {__version__} reads up to version {version}; "
+            "upgrade condvm"
+        )
+
+
+def read_array(archive: zipfile.ZipFile, name: str | int) -> Array:
+    """Return the member ``name.npy``, which must hold no Python objects."""
+    with archive.open(f"{name}.npy") as member:
+        array = np.lib.format.read_array(member, allow_pickle=False)
+        if member.read(1):  # Reading to the end also verifies the checksum.
+            raise ValueError("an array is longer than its header says")
+        return array
 
 
 def format_name(path: FilePath) -> str | None:
@@ -197,6 +221,7 @@ _BUILDERS: dict[str, Callable[[Any], Any]] = {
 _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
+    tokenize.TokenError,
     ArithmeticError,
     AttributeError,
     EOFError,

@@ -1,6 +1,7 @@
 """Parquet and NumPy files, and arrays and data frames in memory, as tables."""
 
 from collections.abc import Iterator, Sequence
+from tokenize import TokenError
 from typing import IO, Any
 
 import numpy as np
@@ -36,7 +37,7 @@ def read_numpy(file: IO[bytes], source: str) -> Iterator[Table]:
     """Yield the blocks of one array, or of the arrays ``X`` and ``y`` of an ``.npz`` file."""
     try:
         arrays = _arrays(file)
-    except (ValueError, SyntaxError) as error:
+    except (ValueError, SyntaxError, TokenError) as error:
         raise ValueError(
             f"{source} is cut short, or holds Python objects, which could run code ({error}); "
             "save it again as arrays of numbers or text"

@@ -3,7 +3,6 @@
 import json
 import random
 import zipfile
-import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -14,8 +13,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from condvm.arrays import Array
+from condvm.io.archive import check_head, opened_archive, read_array
 from condvm.io.atomic import atomic_path
-from condvm.io.paths import FilePath, open_binary
+from condvm.io.paths import FilePath
 from condvm.nod import phrases as timed_text
 from condvm.nod.features import text_marks, timed_marks
 from condvm.nod.linear import MarkModel
@@ -135,25 +135,22 @@ class PhraseClassifier:
     @classmethod
     def load(cls, path: FilePath) -> Self:
         """Read what `save` wrote. No code in the file is run."""
-        try:
-            with open_binary(path) as file:
-                if sum(entry.file_size for entry in zipfile.ZipFile(file).infolist()) > MAX_BYTES:
-                    raise ValueError(f"it unpacks to more than {MAX_BYTES:,} bytes")
-                arrays = np.lib.npyio.NpzFile(file, allow_pickle=False)
-                header = dict(json.loads(str(arrays.get("header", "{}"))))
-                if header.get("format") != FORMAT or header["version"] > VERSION:
-                    raise ValueError("it is of another kind, or from a later release of condvm")
-                by_timing, gaps = (
-                    _stored(arrays, name) if f"{name}_marks" in arrays else None
-                    for name in ("timing", "gaps")
-                )
-                by_text, segmenter = _stored(arrays, "text"), Segmenter(gaps, header["pause"])
-                return cls(header["language"], by_text, by_timing, segmenter, header["credit"])
-        except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-            raise ValueError(f"cannot read {path} as a phrase model: {error}") from None
+        with opened_archive(path, FORMAT, MAX_BYTES) as archive:
+            members = archive.namelist()
+            header = (
+                json.loads(str(read_array(archive, "header"))) if "header.npy" in members else {}
+            )
+            check_head(header, FORMAT, VERSION)
+            by_timing, gaps = (
+                _stored(archive, name) if f"{name}_marks.npy" in members else None
+                for name in ("timing", "gaps")
+            )
+            by_text, segmenter = _stored(archive, "text"), Segmenter(gaps, header["pause"])
+            return cls(header["language"], by_text, by_timing, segmenter, header["credit"])
 
 
-def _stored(arrays: Any, name: str) -> MarkModel:
-    marks = arrays[f"{name}_marks"].tobytes().decode().splitlines()
-    weights = arrays[f"{name}_weights"].astype(float)
-    return MarkModel(marks, weights, arrays[f"{name}_offset"], arrays[f"{name}_classes"])
+def _stored(archive: zipfile.ZipFile, name: str) -> MarkModel:
+    marks, weights, offset, classes = (
+        read_array(archive, f"{name}_{part}") for part in ("marks", "weights", "offset", "classes")
+    )
+    return MarkModel(marks.tobytes().decode().splitlines(), weights.astype(float), offset, classes)

@@ -131,3 +131,10 @@ def test_a_bad_libsvm_line_is_named(tmp_path, line, cause):
     (tmp_path / "data").write_text(f"+1 1:1\n\n-1 2:1 # fine\n{line}\n+1 1:1\n")
     with pytest.raises(ValueError, match=f"data, line 4: .*{cause}"):
         list(read_blocks(tmp_path / "data"))
+
+
+def test_a_damaged_numpy_header_is_named(tmp_path):
+    np.save(path := tmp_path / "rows.npy", np.zeros((30, 3)))
+    path.write_bytes(path.read_bytes().replace(b"}", b" ", 1))
+    with pytest.raises(ValueError, match=r"rows\.npy is cut short"):
+        read_table(path)

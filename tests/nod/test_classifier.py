@@ -92,9 +92,23 @@ def test_a_trained_model_survives_its_file_and_the_first_version_still_opens(tmp
 def test_other_files_are_refused_and_nothing_is_unpickled(tmp_path):
     np.savez(tmp_path / "objects.npz", header=np.array([{}]))
     (tmp_path / "cut.npz").write_bytes((MODELS / "ja.npz").read_bytes()[:5000])
-    for path in (tmp_path / "objects.npz", tmp_path / "cut.npz", SAMPLES / "phrases.tsv"):
-        with pytest.raises(ValueError, match="as a phrase model"):
+    np.savez(tmp_path / "later.npz", header='{"format": "condvm phrase model", "version": 99}')
+    for path, cause in {
+        tmp_path / "objects.npz": "allow_pickle",
+        tmp_path / "cut.npz": "cut short",
+        tmp_path / "later.npz": "upgrade condvm",
+        SAMPLES / "phrases.tsv": "not a condvm phrase model",
+    }.items():
+        with pytest.raises(ValueError, match=cause):
             PhraseClassifier.load(path)
+
+
+def test_damage_to_the_zip_directory_is_named(tmp_path):
+    whole = bytearray((SAMPLES / "phrases-1.npz").read_bytes())
+    whole[whole.index(b"PK\x01\x02") + 10] = 99  # The first member's method of compression.
+    (tmp_path / "model.npz").write_bytes(whole)
+    with pytest.raises(ValueError, match=r"model\.npz is damaged"):
+        PhraseClassifier.load(tmp_path / "model.npz")
 
 
 def test_shipped_models_are_small_and_credited(english):
