@@ -1,6 +1,5 @@
 """The paper's experiment in half a minute: the swiss roll, beside libSVM on a subsample."""
 
-import os
 import time
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +10,8 @@ from sklearn.svm import SVC
 from condvm.arrays import Array
 from condvm.datasets import make_swiss_roll
 from condvm.estimators import CondensedSVC
-from condvm.io.atomic import atomic_path
+from condvm.io.atomic import save_figure
+from condvm.io.paths import FilePath, check_output
 from condvm.plots import plot_points, plot_vectors
 
 #: The paper's size and settings. libSVM would need minutes for all rows, so it gets the first few.
@@ -55,7 +55,7 @@ def table(trials: list[Trial]) -> str:
 
 def figure(trials: list[Trial], X: Array, y: Array) -> Figure:
     """The paper's figures 1 and 2: each model's vectors on the training rows."""
-    drawing = Figure(figsize=(11, 5), layout="constrained")
+    drawing = Figure(figsize=(11, 5), dpi=130, layout="constrained")
     for ax, t in zip(drawing.subplots(1, 2, subplot_kw={"projection": "3d"}), trials, strict=True):
         ax.computed_zorder = False
         ax.view_init(elev=72, azim=-75)
@@ -66,17 +66,17 @@ def figure(trials: list[Trial], X: Array, y: Array) -> Figure:
     return drawing
 
 
-def run_demo(output: str | os.PathLike[str]) -> str:
+def run_demo(output: FilePath) -> str:
     """Train, save the figure to `output`, and return the report."""
-    with atomic_path(output) as path:
-        X, y = make_swiss_roll(ROWS, random_state=0)
-        few, test = (X[:SUBSAMPLE], y[:SUBSAMPLE]), make_swiss_roll(TEST_ROWS, random_state=1)
-        trials = [
-            trial("libSVM", SVC(**SETTINGS), few, test),
-            trial("condvm", CondensedSVC(**SETTINGS), few, test),
-            trial("condvm", CondensedSVC(**SETTINGS), (X, y), test),
-        ]
-        figure(trials[::2], X, y).savefig(path, dpi=130)
+    check_output(output)
+    X, y = make_swiss_roll(ROWS, random_state=0)
+    few, test = (X[:SUBSAMPLE], y[:SUBSAMPLE]), make_swiss_roll(TEST_ROWS, random_state=1)
+    trials = [
+        trial("libSVM", SVC(**SETTINGS), few, test),
+        trial("condvm", CondensedSVC(**SETTINGS), few, test),
+        trial("condvm", CondensedSVC(**SETTINGS), (X, y), test),
+    ]
+    save_figure(figure(trials[::2], X, y), output)
     return (
         f"Swiss roll, C = {SETTINGS['C']:g}, gamma = {SETTINGS['gamma']:g}, "
         f"tested on {TEST_ROWS:,} fresh rows.\n"

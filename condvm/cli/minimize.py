@@ -7,6 +7,8 @@ import sys
 from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
+from condvm.io.paths import PICTURES, check_output, check_suffix
+
 if TYPE_CHECKING:
     from condvm.optimize import Variable
 
@@ -80,7 +82,8 @@ def run(args: argparse.Namespace) -> None:
     check_count("--seed", args.seed, 0)
     program = Program(args.command, variables, args.constraints, args.timeout)
     if args.plot:
-        _draw(None, args.plot)
+        check_suffix(args.plot, PICTURES)
+        check_output(args.plot)
     optimizer = Optimizer(
         variables,
         n_constraints=args.constraints,
@@ -129,18 +132,11 @@ def _report(result: Any, as_json: bool) -> None:
 
 
 def _draw(result: Any, path: str) -> None:
-    """Save the convergence plot; without a result, only check that it could be saved."""
-    from pathlib import Path
-
     from matplotlib.figure import Figure
 
-    from condvm.io.atomic import atomic_path
+    from condvm.io.atomic import save_figure
     from condvm.optimize.plots import plot_convergence
 
-    if Path(path).suffix.lower() not in (".png", ".svg", ".pdf") or not Path(path).parent.is_dir():
-        raise ValueError(f"--plot needs a .png, .svg or .pdf file in an existing folder: {path}")
-    if result is not None:
-        figure = Figure(figsize=(6, 4), layout="constrained")
-        plot_convergence(result, figure.add_subplot())
-        with atomic_path(path) as scratch:
-            figure.savefig(scratch)
+    figure = Figure(figsize=(6, 4), layout="constrained")
+    plot_convergence(result, figure.add_subplot())
+    save_figure(figure, path)

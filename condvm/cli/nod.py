@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from condvm.io.paths import check_output
+from condvm.io.paths import PICTURES, check_output, check_suffix
 
-PICTURES = (".png", ".svg", ".pdf")
 LIMITS = {
     "max_down": ("DEG", "the furthest that the chin may go down (default: 20)"),
     "max_up": ("DEG", "the furthest that it may go up (default: 10)"),
@@ -86,11 +85,9 @@ def _generate(args: argparse.Namespace) -> None:
     from condvm.nod import Laws, PhraseClassifier, Robot, Style, generate
     from condvm.nod.export import TRAJECTORIES, check_joint, csv_lines, write_trajectory
 
-    suffixes = (*TRAJECTORIES, *PICTURES, ".gif")
     for path in args.output:
         check_output(path, *filter(None, [args.speech, args.audio, args.classifier, args.laws]))
-        if Path(path).suffix.lower() not in suffixes:
-            raise ValueError(f"cannot write {path}: its name must end in {', '.join(suffixes)}")
+        check_suffix(path, (*TRAJECTORIES, *PICTURES, ".gif"))
     # Recognition may take an hour, so whatever can be refused is refused before it.
     check_joint(args.joint)
     if args.window and not 0 <= args.window[0] < args.window[1]:

@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 
 @contextmanager
@@ -33,3 +34,10 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
         scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def save_figure(figure: Any, path: str | os.PathLike[str]) -> None:
+    """Write a Matplotlib figure atomically, in the format of the suffix, or as PNG without one."""
+    with atomic_path(path) as scratch:
+        # Left to choose, Matplotlib would add a suffix, and so write beside the scratch file.
+        figure.savefig(scratch, format=Path(path).suffix[1:] or "png")

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import IO, TypeAlias
 
 FilePath: TypeAlias = str | os.PathLike[str]
+PICTURES = (".png", ".svg", ".pdf")
 
 
 def open_binary(path: FilePath) -> IO[bytes]:
@@ -26,3 +27,11 @@ def check_output(path: FilePath, *inputs: FilePath) -> None:
         raise ValueError(f"{path} is also an input, and would be lost; choose another output")
     if not os.access(target.resolve().parent, os.W_OK):
         raise PermissionError(f"cannot write {path}: its folder is missing or read-only")
+
+
+def check_suffix(path: FilePath, suffixes: tuple[str, ...]) -> str:
+    """Return an output's suffix in lower case, if it is one of `suffixes`."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in suffixes:
+        raise ValueError(f"cannot write {path}: its name must end in {', '.join(suffixes)}")
+    return suffix

@@ -7,13 +7,12 @@ points to the head's left: +X for a BVH figure facing +Z with +Y up, and +Y in R
 import json
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 
 from condvm.arrays import Array
 from condvm.io.atomic import atomic_path
-from condvm.io.paths import FilePath
+from condvm.io.paths import FilePath, check_suffix
 from condvm.nod.motion import FRAME
 from condvm.nod.pipeline import Motion
 
@@ -55,9 +54,7 @@ def write_trajectory(
     ros : 1 or 2
         The two versions spell the fields of a duration differently.
     """
-    suffix = Path(path).suffix.lower()
-    if suffix not in TRAJECTORIES:
-        raise ValueError(f"cannot write {path}: its name must end in {', '.join(TRAJECTORIES)}")
+    suffix = check_suffix(path, TRAJECTORIES)
     check_joint(joint)
     if ros not in (1, 2):
         raise ValueError(f"ros must be 1 or 2, not {ros!r}")

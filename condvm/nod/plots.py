@@ -1,14 +1,13 @@
 """Look at head motion: a timeline, and a small animated head."""
 
 import math
-from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from PIL import Image, ImageDraw
 
-from condvm.io.atomic import atomic_path
+from condvm.io.atomic import atomic_path, save_figure
 from condvm.io.paths import FilePath
 from condvm.nod.motion import FRAME
 from condvm.nod.phrases import CLASSES
@@ -53,8 +52,7 @@ def save_timeline(motion: Motion, path: FilePath, window: Window | None = None) 
     """Write the timeline as the image that the suffix of `path` names."""
     figure = Figure(figsize=(10, 3), dpi=150, layout="constrained")
     plot_timeline(motion, figure.subplots(), window)
-    with atomic_path(path) as scratch:
-        figure.savefig(scratch, format=Path(path).suffix[1:])
+    save_figure(figure, path)
 
 
 def save_animation(motion: Motion, path: FilePath, window: Window | None = None) -> None:

@@ -51,7 +51,7 @@ def test_constraints_and_resuming(tmp_path, capsys):
         (["--var=y=0:1:log", *python("")], "positive"),
         (["--var=x=0:2", *python("")], "same name"),
         (["--var=y=0:2", *python(""), "{x}"], "not {y}"),
-        (["--plot=run.doc", *python("")], "--plot"),
+        (["--plot=run.doc", *python("")], "must end in .png"),
     ],
 )
 def test_errors_name_their_cause(arguments, cause, capsys):

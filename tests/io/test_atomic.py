@@ -2,8 +2,9 @@ import os
 import stat
 
 import pytest
+from matplotlib.figure import Figure
 
-from condvm.io.atomic import atomic_path
+from condvm.io.atomic import atomic_path, save_figure
 
 
 @pytest.mark.parametrize("fault", [RuntimeError, KeyboardInterrupt])
@@ -42,3 +43,9 @@ def test_a_pipe_is_not_replaced(tmp_path):
 def test_an_impossible_path_is_named(tmp_path, name, cause):
     with pytest.raises(OSError, match=cause), atomic_path(tmp_path / name):
         pass
+
+
+@pytest.mark.parametrize(("name", "start"), [("figure", b"\x89PNG"), ("figure.PDF", b"%PDF")])
+def test_a_figure_is_saved_under_just_its_name(tmp_path, name, start):
+    save_figure(Figure(), tmp_path / name)
+    assert [(path.name, path.read_bytes()[:4]) for path in tmp_path.iterdir()] == [(name, start)]
