@@ -5,6 +5,8 @@ nothing heavy until they run, so that `--help` answers at once.
 """
 
 import argparse
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -25,6 +27,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     for command in (demo, fit, predict, score, minimize, nod):
         command.add_parser(commands)
     args = parser.parse_args(argv)
+    if argv is None:  # The process is ours.
+        # Imports make many objects and no garbage. Searching them, as they come and again on the
+        # way out, would take a fifth of a short run.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     # A request to end tidies up as Ctrl-C does: scratch files go, and child programs are ended.
     usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

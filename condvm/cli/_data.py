@@ -54,12 +54,12 @@ def open_model(
     args: argparse.Namespace, progress: bool
 ) -> tuple["TableModel", Iterator[tuple["Table", Any]]]:
     """Return the model, and the blocks of the data file with their features."""
-    from condvm.io.models import load
+    from condvm.io.stored import load_predictor
     from condvm.tabular.model import TableModel
     from condvm.tabular.reading import example_blocks, peeked
     from condvm.tabular.wrapping import wrapped
 
-    model = load(args.model)
+    model = load_predictor(args.model)
     if isinstance(model, TableModel):
         _, tables = peeked(model.read(args.file, args.header, progress), args.file)
         model = model if args.target is None else model.with_target(args.target)

@@ -105,12 +105,12 @@ def _detect(text: str, source: str) -> Dialect:
     # A mark that most lines lack separates nothing, however well it splits the others.
     marks = [mark for mark in present if 2 * sum(mark in line for line in lines) > len(lines)]
     marks = marks or [mark for mark in present if mark in lines[0]]
-    if len(marks) < 2 and '"' not in sample:
+    if len(marks) < 2 and ('"' not in sample or "\t" not in marks):
         return Dialect(source, "".join(marks) or ",", True)
     from clevercsv import Detector  # It is slow to load, and most files need no more.
 
-    found = Detector().detect(sample, delimiters=marks or [","])
-    separator = found.delimiter if found and found.delimiter else (marks or [","])[0]
+    found = Detector().detect(sample, delimiters=marks)
+    separator = found.delimiter if found and found.delimiter else marks[0]
     # Programs that write tabs often quote nothing, so that a quote there is part of the text.
     bare = separator == "\t" and '"' in sample and not (found and found.quotechar == '"')
     return Dialect(source, separator, not bare)

@@ -33,7 +33,8 @@ class Extents:
     def __init__(self, width: int) -> None:
         self._lows, self._highs = np.full((2, width, MOST_CODES + 1), np.nan)
         self._size = int(np.clip(SAMPLE_VALUES // max(width, 1), *SAMPLE_ROWS))
-        self._sample, self._lots = np.zeros((width, 0)), np.zeros(0)
+        self._sample: Array = np.zeros((width, 0))
+        self._lots: Array = np.zeros(0)
         self._rng = np.random.default_rng(0)
 
     def add(self, values: Array) -> None:
@@ -41,9 +42,9 @@ class Extents:
         _keep_least(self._lows, values)
         _keep_least(self._highs, -values)
         # The rows with the lowest lots are the same however the file is cut into blocks.
-        lots = self._rng.random(values.shape[1])
-        rivals = lots < (self._lots.max() if len(self._lots) == self._size else 1)
-        lots = np.append(self._lots, lots[rivals])
+        drawn = self._rng.random(len(values.T))
+        rivals = drawn < (self._lots.max() if len(self._lots) == self._size else 1)
+        lots = np.append(self._lots, drawn[rivals])
         kept = np.argsort(lots)[: self._size]
         self._sample = np.hstack([self._sample, values[:, rivals]])[:, kept]
         self._lots = lots[kept]

@@ -14,7 +14,8 @@ from sklearn.pipeline import make_pipeline
 import condvm
 from condvm import CondensedSVC, CondensedSVR, ExactSVC, ExactSVR
 from condvm.io import archive
-from condvm.io.models import MODEL, VERSION
+from condvm.io.models import MODEL
+from condvm.io.stored import VERSION, load_predictor
 
 SAMPLES = Path(__file__).parent / "samples"
 X = np.random.default_rng(0).normal(size=(60, 3))
@@ -164,3 +165,16 @@ def test_the_stored_samples_of_every_version_still_predict(version):
         predicted = condvm.load(folder / name).predict(data).tolist()
         is_real = isinstance(predicted[0], float)
         assert predicted == (pytest.approx if is_real else list)(case["predicted"]), name
+
+
+@pytest.mark.parametrize("n_classes", [None, 2, 3])
+def test_the_command_line_reads_the_same_answers(path, n_classes):
+    rows = np.random.default_rng(1).normal(size=(100_000, 3))
+    if n_classes:
+        model = CondensedSVC(probability=True).fit(X, 5 + CODES % n_classes)
+    else:
+        model = CondensedSVR().partial_fit(X, X[:, 0])
+    condvm.save(model, path)
+    for method in ("predict", "predict_proba") if n_classes else ("predict",):
+        expected = getattr(model, method)(rows)
+        np.testing.assert_allclose(getattr(load_predictor(path), method)(rows), expected, atol=1e-9)
