@@ -137,6 +137,11 @@ class Points:
         return replace(self, lifted=self.lifted.take(rows, axis=0))
 
     @property
+    def shape(self) -> tuple[int, int]:
+        """That of the rows before they were lifted."""
+        return len(self), self.lifted.shape[1] - 2
+
+    @property
     def dtype(self) -> np.dtype:
         return self.lifted.dtype
 
@@ -147,23 +152,32 @@ class Points:
             return (self.reach + abs(self.kernel.coef0)) ** self.kernel.degree
         return 1.0 if self.kernel.name == "rbf" else self.reach
 
-    def columns(self, Z: Rows) -> Columns:
-        """Prepare the vectors `Z`."""
+    def columns(self, Z: "Rows | Points") -> Columns:
+        """Prepare the vectors `Z`, which may be some of these very points."""
         kernel, (m, d) = self.kernel, Z.shape
-        moved = _shifted(Z, self.centre) if sparse.issparse(Z) else Z - self.centre
-        norms = squared_norms(moved)
-        reach, tail = kernel._reach(norms), np.zeros((m, 2))
+        if isinstance(Z, Points):
+            moved, norms = Z.lifted[:, :d], dense(Z.lifted[:, d : d + 1])[:, 0]
+        else:
+            moved = _shifted(Z, self.centre) if sparse.issparse(Z) else Z - self.centre
+            norms = squared_norms(moved)
+        reach, tail, scale = kernel._reach(norms), np.zeros((m, 2)), 1.0
         if kernel.name == "rbf":
-            moved = 2 * kernel.gamma * moved
-            tail[:, 0], tail[:, 1] = -kernel.gamma, -kernel.gamma * norms
+            scale, tail[:, 0], tail[:, 1] = 2 * kernel.gamma, -kernel.gamma, -kernel.gamma * norms
         elif kernel.name == "poly":
-            moved, tail[:, 1] = kernel.gamma * moved, kernel.coef0
+            scale, tail[:, 1] = kernel.gamma, kernel.coef0
         if sparse.issparse(moved) and m * d > DENSE_ENTRIES:
-            lifted = sparse.hstack([moved, sparse.csr_array(tail)], format="csr")
+            lifted = sparse.hstack([scale * moved, sparse.csr_array(tail)], format="csr")
             return Columns(lifted.T.tocsr().astype(self.dtype), reach)
-        lifted = np.empty((d + 2, m), self.dtype)
-        lifted[:d], lifted[d:] = dense(moved).T, tail.T
+        # BLAS takes either layout, and SciPy's sparse product only the one that costs a transpose.
+        lifted = np.empty((d + 2, m), self.dtype, "C" if sparse.issparse(self.lifted) else "F")
+        np.multiply(dense(moved).T, scale, out=lifted[:d], casting="same_kind")
+        lifted[d:] = tail.T
         return Columns(lifted, reach)
+
+    def nearness(self, row: int) -> Array:
+        """A positive number for each row, the greater the more it has in common with `row`."""
+        products = dense(self.lifted @ self.columns(self[row : row + 1]).lifted)[:, 0]
+        return 1 / (1 + np.abs(products)) if self.kernel.name == "rbf" else np.abs(products)
 
     def block(self, columns: Columns, out: Array | None = None) -> Array:
         """Return the kernel between these rows and `columns`, in the rows' precision."""
@@ -213,26 +227,33 @@ class Points:
         parts = spread(lambda rows: self[rows].block(columns).T @ coef[rows], blocks)
         return sum(parts, np.zeros((Z.shape[0], *coef.shape[1:])))
 
-    def expand(self, Z: Rows, coef: Array, check: Callable[[], None] = lambda: None) -> Array:
+    def expand(
+        self,
+        Z: "Rows | Points",
+        coef: Array,
+        check: Callable[[], None] = lambda: None,
+        among: Array | None = None,
+    ) -> Array:
         """Return ``K(rows, Z) @ coef`` in float64, without ever holding that matrix.
 
         `check` is called before each block, and may raise to end a long product.
+        With `among`, only those rows are evaluated, and they are copied a block at a time.
         """
         if self.kernel.name == "linear":
             weights = np.zeros((Z.shape[1] + 2, *coef.shape[1:]), self.dtype)
-            weights[:-2] = Z.T @ coef
-            return (self.lifted @ weights).astype(float, copy=False)
-        out = np.zeros((len(self), *coef.shape[1:]))
-        for part in row_blocks(Z.shape[0], len(self), least=1024):
+            weights[:-2] = (Z.lifted.T @ coef)[:-2] if isinstance(Z, Points) else Z.T @ coef
+            return ((self if among is None else self[among]).lifted @ weights).astype(float)
+        out = np.zeros((len(self if among is None else among), *coef.shape[1:]))
+        for part in row_blocks(Z.shape[0], len(out), least=1024) if len(out) else []:
             columns, weights = self.columns(Z[part]), coef[part].astype(self.dtype)
 
             def add(rows: slice, columns: Columns = columns, weights: Array = weights) -> None:
                 check()
-                out[rows] += self[rows].block(columns) @ weights
+                out[rows] += self[rows if among is None else among[rows]].block(columns) @ weights
 
             # Wide rows make the product dear, and it runs faster on taller blocks.
             least = 512 if row_width(self.lifted) > 200 else 128
-            spread(add, row_blocks(len(self), len(weights), least))
+            spread(add, row_blocks(len(out), len(weights), least))
         return out
 
 

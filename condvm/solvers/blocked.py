@@ -27,7 +27,7 @@ FASTEST_DECAY = 0.45
 #: Below this gain, the machine is a better start for the exact solver than zero is.
 NEAR_EXACT = 4.0
 #: The exact ending leaves violations of this share of `grain`; they change few predictions.
-EXACT_SLACK = 0.1
+EXACT_SLACK = 0.15
 #: A linear machine needs no more vectors than features; up to this many, rounds beat the dual.
 NARROW = 1024
 

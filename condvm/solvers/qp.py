@@ -23,6 +23,20 @@ Status = Literal["converged", "stalled", "max_iter", "max_time", "max_vectors"]
 TOLERANCE = 1e-3
 
 
+def offset_between(gain: Array, cost: Array) -> float:
+    """The free rows' mean rate; without any, midway between the best gain and the least cost."""
+    free = gain == cost
+    if free.any():
+        return float(gain[free].mean())
+    ends = np.array([gain.max(), cost.min()])
+    return float(ends[np.isfinite(ends)].mean())
+
+
+def breaches(gain: Array, cost: Array, offset: float) -> Array:
+    """How far each row is from its own condition; negative if it is pressed against a bound."""
+    return np.maximum(gain - offset, offset - cost)
+
+
 @dataclass(frozen=True)
 class Solution:
     """A feasible `beta`, and how near to optimal it is."""
@@ -80,7 +94,7 @@ class Problem:
     def __getitem__(self, rows: Array | slice) -> Self:
         return type(self)(self.target[rows], self.lower[rows], self.upper[rows], self.epsilon)
 
-    @property
+    @cached_property
     def bound(self) -> Array:
         """The largest ``|beta|`` of each vector."""
         return np.maximum(self.upper, -self.lower)
@@ -142,12 +156,7 @@ class Problem:
 
     def offset(self, beta: Array, residual: Array) -> float:
         """The offset b: at the optimum, no gain lies above it and no cost below."""
-        gain, cost = self.rates(beta, residual)
-        free = gain == cost
-        if free.any():
-            return float(gain[free].mean())
-        ends = np.array([gain.max(), cost.min()])
-        return float(ends[np.isfinite(ends)].mean())
+        return offset_between(*self.rates(beta, residual))
 
     def gap(self, beta: Array, residual: Array) -> float:
         """The primal objective less the dual's value: it bounds the distance of both from best."""

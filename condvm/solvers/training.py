@@ -85,11 +85,14 @@ class TrainingRows:
         return replace(machine, offset=machine.offset - machine.vectors @ self.shift)
 
     def sharpen(self, Z: Rows, coef: Array, allowed: float) -> bool:
-        """Move to float64 if float32 errs on ``K(X, Z) @ coef`` by more than `allowed`."""
+        """Move to float64 if float32 errs on ``K(X, Z) @ coef`` by more than `allowed`.
+
+        `Z` holds vectors, or the numbers of some of these rows.
+        """
         points = self.points
         if points.dtype == np.float64 or self.rounding * np.linalg.norm(coef) <= allowed:
             return False
-        probes = slice(None, None, len(self) // PROBES + 1)
+        Z, probes = self.take(Z) if Z.ndim == 1 else Z, slice(None, None, len(self) // PROBES + 1)
         exact = self.kernel.lift(self.take(probes), points.centre).expand(Z, coef)
         if np.abs(points[probes].expand(Z, coef) - exact).max() <= allowed:
             return False

@@ -1,0 +1,103 @@
+"""Lower the dual objective one working set at a time.
+
+This is Table 1 of Matsumoto and others, "Fast Learning Algorithm for Vector Machines with
+Artificial Support Vectors": the coefficients of a *working set* move while the rest stand still.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from condvm.arrays import Array, largest
+from condvm.solvers.admm import improve
+from condvm.solvers.qp import Problem, Status, breaches, offset_between
+from condvm.solvers.training import SINGLE_REACH, TrainingRows
+from condvm.solvers.watch import Watch
+
+#: At this size, factorising a working set costs about as much as updating the residuals.
+WORKING_SET = 400
+LARGEST_WORKING_SET = 1536
+#: The worst violators, wherever they lie, get more of a working set the fewer rows are unsettled.
+SCATTERED = (0.08, 1.0)
+#: Sweeps over the rows after which a descent gives up.
+PATIENCE = 300
+#: The same where unscaled features would drown the residuals in rounding errors.
+SHORT_PATIENCE = 15
+
+
+def first_rho(problem: Problem, beta: Array) -> float:
+    """A first guess at ADMM's stiffness: a typical residual over a typical coefficient."""
+    if beta.any():
+        return 0.3 * problem.spread / float(np.abs(beta[beta != 0]).mean())
+    return problem.spread / float(np.median(problem.bound))
+
+
+def select_working_set(
+    rows: TrainingRows, gain: Array, cost: Array, breach: Array, size: int
+) -> Array:
+    """Take the worst violator with the unsettled rows nearest to it, and a few from anywhere.
+
+    Those few want to rise and to fall in equal numbers, which leaves room along ``Σβ = 0``.
+    """
+    if len(rows) <= size:
+        return np.arange(len(rows))
+    share = np.clip(size / max(np.count_nonzero(breach >= 0), 1), *SCATTERED)
+    few = int(share * size / 3)
+    # Rows that are pressed against a bound come last, and the most firmly pressed last of all.
+    rank = np.where(breach >= 0, rows.points.nearness(int(breach.argmax())), breach)
+    rank[largest(gain, few)] = rank[largest(-cost, few)] = np.inf
+    return np.argpartition(-rank, size)[:size]
+
+
+@dataclass
+class Descent:
+    """What one solve carries from each working set to the next."""
+
+    watch: Watch
+    rho: float
+    size: int = WORKING_SET
+    iterations: int = 0
+
+    def run(
+        self,
+        rows: TrainingRows,
+        problem: Problem,
+        beta: Array,
+        residual: Array,
+        goal: float,
+        sweeps: float,
+    ) -> Status:
+        """Update `beta` and `residual` in place, until their violation is at most `goal`.
+
+        It also ends when the working sets add up to `sweeps` times the rows.
+        """
+        noise = np.finfo(float).eps * rows.points.peak * problem.bound.sum()
+        drowned = noise > goal / 100 and rows.points.peak > SINGLE_REACH
+        patience = SHORT_PATIENCE if drowned else PATIENCE
+        for turn in range(1, patience * (1 + len(beta) // WORKING_SET)):
+            gain, cost = problem.rates(beta, residual)
+            if gain.max() - cost.min() <= goal or (turn - 1) * self.size > sweeps * len(beta):
+                return "converged"
+            if self.iterations and self.watch.expired:
+                return "max_time"
+            # Many sweeps mean that the free rows are tightly coupled, and must move together.
+            crowded = 2 * np.count_nonzero(gain == cost) > self.size
+            if crowded and turn * self.size > 8 * len(beta) and turn % 8 == 0:
+                self.size = min(self.size * 3 // 2, LARGEST_WORKING_SET)
+            breach = breaches(gain, cost, offset_between(gain, cost))
+            working = select_working_set(rows, gain, cost, breach, self.size)
+            points, old = rows.points[working], beta[working]
+            # A stiff spring hides float32's rounding; a soft one needs the exact matrix.
+            if self.rho > 1e4 * rows.rounding:
+                K = points.matrix(points)
+            else:
+                K = rows.kernel(rows.take(working), rows.take(working))
+            part, left = problem[working], residual[working]
+            beta[working], self.rho = improve(K, part, old, left, self.rho, goal / 2)
+            self.iterations += 1
+            change = beta[working] - old
+            moved = np.flatnonzero(change)
+            if not len(moved):
+                break
+            residual -= rows.points.expand(points[moved], change[moved])
+        return "stalled"
