@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from condvm.parallel import row_blocks, spread
+
 Array: TypeAlias = NDArray[Any]
 #: One point per row: a NumPy array or a SciPy CSR array. They share no static type.
 Rows: TypeAlias = Any
@@ -15,6 +17,16 @@ Rows: TypeAlias = Any
 def dense(X: Rows) -> Array:
     """Return `X` as a NumPy array."""
     return X.toarray() if sparse.issparse(X) else X
+
+
+def gathered(X: Rows, rows: Array) -> Rows:
+    """Return a copy of these rows, made on all cores."""
+    if sparse.issparse(X) or not X.flags.c_contiguous:
+        return X[rows]
+    out = np.empty((len(rows), *X.shape[1:]), X.dtype)
+    blocks = row_blocks(len(rows), X[:1].size + 2)
+    spread(lambda part: X.take(rows[part], axis=0, out=out[part], mode="clip"), blocks)
+    return out
 
 
 def stack(parts: Sequence[Rows]) -> Rows:
@@ -29,6 +41,11 @@ def squared_norms(X: Rows) -> Array:
     if sparse.issparse(X):
         return np.asarray(X.multiply(X).sum(axis=1)).ravel()
     return np.einsum("ij,ij->i", X, X)
+
+
+def products(A: Array, B: Array) -> Array:
+    """Return ``A @ B.T``. With one column each, broadcasting is several times faster than BLAS."""
+    return A * B.T if A.shape[1] == 1 else A @ B.T
 
 
 def row_width(X: Rows) -> int:

@@ -6,15 +6,14 @@ Gaussian block costs one matrix product and one `exp`, both in place.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
-from scipy.spatial.distance import cdist
 
-from condvm.arrays import Array, Rows, dense, row_width, squared_norms
+from condvm.arrays import Array, Rows, dense, products, row_width, squared_norms
 from condvm.parallel import row_blocks, spread
 
 KERNELS = ("rbf", "poly", "linear")
@@ -87,16 +86,18 @@ class Kernel:
             with np.errstate(over="ignore"):
                 lifted = sparse.hstack([moved, tail], format="csr").astype(dtype)
         else:
-            lifted, norms = np.empty((n, d + 2), dtype), np.empty(n)
+            lifted = np.empty((n, d + 2), dtype)
+            norms = lifted[:, d]
 
             def fill(rows: slice) -> None:
-                moved = X[rows] - centre
-                norms[rows] = squared_norms(moved)
                 with np.errstate(over="ignore"):
-                    lifted[rows, :d], lifted[rows, d], lifted[rows, d + 1] = moved, norms[rows], 1
+                    moved = np.subtract(X[rows], centre, out=lifted[rows, :d], casting="same_kind")
+                    norms[rows], lifted[rows, d + 1] = squared_norms(moved), 1
 
-            spread(fill, row_blocks(n, d))
-        return Points(self, lifted, centre, self._reach(norms))
+            spread(fill, row_blocks(n, d + 8))
+        # Rows too long for float32 may yet do in float64.
+        too_long = norms.dtype == np.float32 and np.isinf(norms.max(initial=0.0))
+        return Points(self, lifted, centre, np.inf if too_long else self._reach(norms))
 
     def _reach(self, norms: Array) -> float:
         """Return the largest γ|x|², after checking that the kernel stays in range there."""
@@ -132,9 +133,9 @@ class Points:
         return self.lifted.shape[0]
 
     def __getitem__(self, rows: Array | slice) -> Self:
-        if isinstance(rows, slice) or sparse.issparse(self.lifted):
-            return replace(self, lifted=self.lifted[rows])
-        return replace(self, lifted=self.lifted.take(rows, axis=0))
+        quick = isinstance(rows, slice) or sparse.issparse(self.lifted)
+        lifted = self.lifted[rows] if quick else self.lifted.take(rows, axis=0)
+        return type(self)(self.kernel, lifted, self.centre, self.reach)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -151,6 +152,14 @@ class Points:
         if self.kernel.name == "poly":
             return (self.reach + abs(self.kernel.coef0)) ** self.kernel.degree
         return 1.0 if self.kernel.name == "rbf" else self.reach
+
+    def relative_error(self, reach: float) -> float:
+        """An ample allowance for rounding in a sum of Gaussian values, to vectors within `reach`.
+
+        The terms of an exponent cancel, and its error is then the relative error of the value.
+        """
+        terms = (self.reach**0.5 + reach**0.5) ** 2
+        return float(np.finfo(self.dtype).eps) * (terms * row_width(self.lifted) ** 0.5 / 2 + 16)
 
     def columns(self, Z: "Rows | Points") -> Columns:
         """Prepare the vectors `Z`, which may be some of these very points."""
@@ -187,6 +196,8 @@ class Points:
         if kernel.name == "rbf":
             if both_dense and columns.reach > FOLDING_REACH:
                 vectors = right[:-2].T / (2 * kernel.gamma)
+                from scipy.spatial.distance import cdist  # Slow to load.
+
                 block[:] = -kernel.gamma * cdist(left[:, :-2], vectors, "sqeuclidean")
             if (self.reach**0.5 + columns.reach**0.5) ** 2 > -LEAST_EXPONENT:
                 block.clip(LEAST_EXPONENT, 0, out=block)
@@ -203,7 +214,8 @@ class Points:
     def matrix(self, Z: Rows) -> Array:
         """Return the kernel between these rows and the vectors `Z`, block by block."""
         columns, out = self.columns(Z), np.empty((len(self), Z.shape[0]), self.dtype)
-        spread(lambda rows: self[rows].block(columns, out[rows]), row_blocks(*out.shape))
+        blocks = row_blocks(len(self), Z.shape[0] + row_width(self.lifted) // 2)
+        spread(lambda rows: self[rows].block(columns, out[rows]), blocks)
         return out
 
     def gradient(self, Z: Array, K: Array, by_row: Array, by_vector: Array) -> Array:
@@ -214,10 +226,11 @@ class Points:
 
         def moments(rows: slice) -> Array:
             used = np.flatnonzero(by_row[rows].any(axis=1))
-            terms = K[rows].take(used, axis=0) * np.dot(by_row[rows][used], by_vector.T)
+            terms = K[rows].take(used, axis=0)
+            terms *= products(by_row[rows][used], by_vector)
             return terms.T @ self.lifted[rows].take(used, axis=0)
 
-        sums = np.sum(spread(moments, row_blocks(*K.shape)), axis=0)
+        sums = np.sum(spread(moments, row_blocks(len(K), sum(Z.shape))), axis=0)
         return 2 * self.kernel.gamma * (sums[:, :-2] - sums[:, -1:] * (Z - self.centre))
 
     def collect(self, Z: Rows, coef: Array) -> Array:
@@ -251,10 +264,13 @@ class Points:
                 check()
                 out[rows] += self[rows if among is None else among[rows]].block(columns) @ weights
 
-            # Wide rows make the product dear, and it runs faster on taller blocks.
-            least = 512 if row_width(self.lifted) > 200 else 128
-            spread(add, row_blocks(len(out), len(weights), least))
+            spread(add, row_blocks(len(out), len(weights), least_rows(self.lifted)))
         return out
+
+
+def least_rows(X: Rows) -> int:
+    """Wide rows make the product dear, and it runs faster on taller blocks."""
+    return 512 if row_width(X) > 200 else 128
 
 
 def _shifted(X: Rows, centre: Array) -> Rows:

@@ -1,18 +1,30 @@
 """The fitted thing: vectors, coefficients, offsets and the decision function."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy import sparse
 
 from condvm.arrays import Array, Rows, dense, row_width
-from condvm.kernels import Columns, Kernel
-from condvm.parallel import BLOCK_ENTRIES, row_blocks, spread
+from condvm.kernels import Columns, Kernel, Points, least_rows
+from condvm.parallel import BLOCK_ENTRIES, all_cores, row_blocks, spread
 
 #: Vectors in one kernel block.
 PANEL = 1024
+#: float32 is worth a try while it leaves an output in doubt by less than this at the vectors.
+LARGEST_DOUBT = 0.4
+
+
+class Panel(NamedTuple):
+    """Some vectors, the outputs that they serve, and their coefficients in those."""
+
+    columns: Columns
+    used: Array | slice
+    coef: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,28 +53,41 @@ class Machine:
     def decision(self, X: Rows) -> Array:
         """Return ``f`` at each row of `X`, of shape (n, outputs).
 
-        It works in float64, so that a row's label does not hang on the batch around it.
+        It works in float64, so that a row's result does not hang on the batch around it.
         """
-        centre, panels = self._panels
         out = np.empty((X.shape[0], len(self.offset)))
 
         def fill(rows: slice) -> None:
-            block = X[rows]
-            if not sparse.issparse(self.vectors) and 20 * row_width(block) > X.shape[1]:
-                block = dense(block)
-            points = self.kernel.lift(block, centre)
             out[rows] = self.offset
-            for columns, used, coef in panels:
-                out[rows, used] += points.block(columns) @ coef
+            _add(self._lifted(X[rows], np.float64), self._panels, out[rows])
 
-        least = 4096 if sparse.issparse(X) else 256
-        width = min(len(self), PANEL) + row_width(X)
-        spread(fill, row_blocks(X.shape[0], width, least) if X.shape[0] > 1 else [slice(None)])
+        spread(fill, self._blocks(X))
         return out
 
-    def is_heavy(self, X: Rows) -> bool:
-        """Say whether predicting `X` is enough work to repay starting threads."""
-        return X.shape[0] * (len(self) + row_width(X)) > 4 * BLOCK_ENTRIES
+    def estimate(self, X: Rows) -> tuple[Array, Array]:
+        """Return ``f`` sooner, through float32, and how far each row's outputs may be from right.
+
+        Where float32 will not do, or the rows are too few to gain from it, the doubt is zero.
+        """
+        if X.shape[0] * len(self) < BLOCK_ENTRIES // 16 or not self._suits_float32:
+            return self.decision(X), np.zeros(X.shape[0])
+        return self._estimate(X)
+
+    def apply(self, function: Callable[[Rows], Array], X: Rows) -> Array:
+        """Return `function` of `X`: block by block, on all cores, if there is much to predict."""
+        if X.shape[0] * (len(self) + row_width(X)) <= 4 * BLOCK_ENTRIES:
+            return function(X)
+        # Small blocks keep both cores busy to the end; large ones save Python's overhead.
+        width = len(self.offset) + row_width(X) + len(self) // 16
+        blocks, like = row_blocks(X.shape[0], width, least=512), function(X[:1])
+        result = np.empty((X.shape[0], *like.shape[1:]), like.dtype)
+
+        def fill(rows: slice) -> None:
+            result[rows] = function(X[rows])
+
+        with all_cores():
+            spread(fill, blocks)
+        return result
 
     def squared_norms(self) -> Array:
         """Return ``|w|² = βᵀKβ`` for each output."""
@@ -78,17 +103,66 @@ class Machine:
         used = np.flatnonzero(self.coef.any(axis=1))
         return Machine(self.kernel, self.vectors[used], self.coef[used], self.offset)
 
+    def _blocks(self, X: Rows) -> list[slice]:
+        least = 4096 if sparse.issparse(X) else least_rows(X)
+        return row_blocks(X.shape[0], min(len(self), PANEL) + row_width(X), least)
+
+    def _lifted(self, X: Rows, dtype: DTypeLike) -> Points:
+        if not sparse.issparse(self.vectors) and 20 * row_width(X) > X.shape[1]:
+            X = dense(X)
+        return self.kernel.lift(X, self._centre, dtype)
+
+    def _estimate(self, X: Rows) -> tuple[Array, Array]:
+        out, panels = np.zeros((X.shape[0], len(self.offset) + 1)), self._float32_panels
+        reach = max(panel.columns.reach for panel in panels)
+
+        def fill(rows: slice) -> None:
+            points = self._lifted(X[rows], np.float32)
+            if (rounding := points.relative_error(reach)) < 1e-2:
+                _add(points, panels, out[rows])
+                out[rows, -1] *= rounding
+            else:
+                out[rows, -1] = np.inf
+
+        spread(fill, self._blocks(X))
+        return out[:, :-1] + self.offset, out[:, -1]
+
     @cached_property
-    def _panels(self) -> tuple[Array, list[tuple[Columns, Array | slice, Array]]]:
+    def _centre(self) -> Array:
+        return self.kernel.centre(self.vectors)
+
+    @cached_property
+    def _panels(self) -> list[Panel]:
         smallest = self.collapsed() if self.kernel.name == "linear" else self
-        vectors, coef = smallest.vectors, smallest.coef
-        centre = self.kernel.centre(vectors)
-        frame = self.kernel.lift(vectors[:0], centre)
-        panels: list[tuple[Columns, Array | slice, Array]] = []
+        return self._cut(smallest.vectors, smallest.coef, np.float64)
+
+    @cached_property
+    def _float32_panels(self) -> list[Panel]:
+        """One more output sums the sizes of the terms, to which rounding errors are relative."""
+        sizes = np.abs(self.coef).max(axis=1, keepdims=True)
+        return self._cut(self.vectors, np.hstack([self.coef, sizes]), np.float32)
+
+    @cached_property
+    def _suits_float32(self) -> bool:
+        scales = (self.kernel.gamma, np.abs(self.coef).max())
+        if self.kernel.name != "rbf" or not all(1e-12 < scale < 1e12 for scale in scales):
+            return False
+        with np.errstate(over="ignore"):
+            doubt = self._estimate(self.vectors[:: len(self) // 32 + 1])[1]
+        return bool(np.median(doubt) < LARGEST_DOUBT)
+
+    def _cut(self, vectors: Rows, coef: Array, dtype: DTypeLike) -> list[Panel]:
+        frame, panels = self.kernel.lift(vectors[:0], self._centre, dtype), []
         for start in range(0, len(coef), PANEL):
             part = slice(start, start + PANEL)
             # With many classes, a vector serves only the pairs that hold its own class.
             served = coef[part].any(axis=0)
             used: Array | slice = slice(None) if served.all() else np.flatnonzero(served)
-            panels.append((frame.columns(vectors[part]), used, coef[part][:, used]))
-        return centre, panels
+            weights = coef[part][:, used].astype(dtype)
+            panels.append(Panel(frame.columns(vectors[part]), used, weights))
+        return panels
+
+
+def _add(points: Points, panels: list[Panel], out: Array) -> None:
+    for columns, used, coef in panels:
+        out[:, used] += points.block(columns) @ coef

@@ -14,13 +14,13 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 from tqdm import tqdm
 
-from condvm.arrays import Array, Rows, row_width
+from condvm.arrays import Array, Rows
 from condvm.estimators.blocks import is_dask
 from condvm.estimators.checks import check_settings, check_weights, fastest_form
 from condvm.estimators.examples import Examples
 from condvm.kernels import Kernel
 from condvm.machine import Machine
-from condvm.parallel import all_cores, row_blocks, spread
+from condvm.parallel import all_cores
 from condvm.solvers.certificate import DOUBTFUL_ROWS, Certificate, certify
 from condvm.solvers.qp import TOLERANCE
 from condvm.solvers.targets import Fit, Targets
@@ -166,26 +166,16 @@ class KernelMachine(BaseEstimator, ABC):
             seed = seed.randint(2**31)
         return np.random.default_rng(seed)
 
-    def _apply(self, X: Any, finish: Callable[[Array], Array]) -> Any:
-        """Return `finish` of the machine's outputs, taking `X` in blocks; lazily for Dask."""
+    def _apply(self, X: Any, answer: Callable[[Any, Rows], Array]) -> Any:
+        """Return ``answer(self, rows)`` for the checked rows of `X`; lazily for Dask."""
         machine = self._machine
         if is_dask(X):
-            like, whole_rows = finish(np.zeros((1, len(machine.offset)))), X.rechunk({1: -1})
+            like, whole_rows = answer(self, np.zeros((1, self.n_features_in_))), X.rechunk({1: -1})
             chunks = (whole_rows.chunks[0], *like.shape[1:])
             shape = {"chunks": chunks, "drop_axis": [1] if like.ndim == 1 else [], "meta": like[:0]}
-            return whole_rows.map_blocks(copy(self)._apply, finish, **shape)
+            return whole_rows.map_blocks(copy(self)._apply, answer, **shape)
         X = validate_data(self, X, reset=False, accept_sparse="csr")
-        if not machine.is_heavy(X):
-            return finish(machine.decision(X))
-        like = finish(machine.decision(X[:1]))
-        result = np.empty((X.shape[0], *like.shape[1:]), like.dtype)
-
-        def fill(rows: slice) -> None:
-            result[rows] = finish(machine.decision(X[rows]))
-
-        with all_cores():
-            spread(fill, row_blocks(X.shape[0], len(machine.offset) + row_width(X), least=1024))
-        return result
+        return machine.apply(lambda rows: answer(self, rows), X)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "machine_")

@@ -7,7 +7,7 @@ usual solver then runs on that sample, whose size depends on the model and not o
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -39,11 +39,26 @@ def lies_elsewhere(X: Any) -> bool:
     return is_dask(X) or (isinstance(X, np.memmap) and X.nbytes > SMALL_FILE)
 
 
+class Source(Protocol):
+    """Rows that can be visited block by block."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of rows and of features."""
+
+    def labels(self) -> Array:
+        """The distinct values of `y`."""
+
+    def visit(self, function: Callable[[int, Any, Any, Any], Result]) -> list[Result]:
+        """Return ``function(number, X, y, weight)`` for each block, computed where it lies."""
+
+
 @dataclass(frozen=True)
 class Blocks:
     """`X`, `y` and the weights (or None), cut alike; each block is an array or a Dask promise."""
 
     parts: list[tuple[Any, Any, Any]]
+    shape: tuple[int, int]
     remote: bool
 
     @classmethod
@@ -69,14 +84,13 @@ class Blocks:
 
         parts = zip(cut(X, "X"), cut(y, "y"), cut(weight, "sample_weight"), strict=True)
         sizes = X.chunks[0] if is_dask(X) else [1] * count
-        return cls([part for part, size in zip(parts, sizes, strict=True) if size], is_dask(X))
+        filled = [part for part, size in zip(parts, sizes, strict=True) if size]
+        return cls(filled, X.shape, is_dask(X))
 
     def labels(self) -> Array:
-        """The distinct values of `y`."""
         return np.unique(np.concatenate(self._run(np.unique, [(y,) for _, y, _ in self.parts])))
 
     def visit(self, function: Callable[[int, Any, Any, Any], Result]) -> list[Result]:
-        """Return ``function(number, X, y, weight)`` for each block, computed where it lies."""
         return self._run(function, [(number, *part) for number, part in enumerate(self.parts)])
 
     def _run(self, function: Callable[..., Result], calls: list[tuple[Any, ...]]) -> list[Result]:

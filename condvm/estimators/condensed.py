@@ -41,10 +41,14 @@ class Condensed(KernelMachine):
 
         A Dask array or a large `numpy.memmap` is visited block by block, and never copied whole.
         """
-        if not blocks.lies_elsewhere(X):
-            return super().fit(X, y, sample_weight)
+        if blocks.lies_elsewhere(X):
+            return self.fit_in_passes(blocks.Blocks.of(X, y, sample_weight))
+        return super().fit(X, y, sample_weight)
+
+    def fit_in_passes(self, source: blocks.Source) -> Self:
+        """Train on rows that `source` shows one block at a time, as often as it is asked."""
         with self._training() as watch:
-            self._fit_in_passes(X, blocks.Blocks.of(X, y, sample_weight), watch)
+            self._make_passes(source, watch)
         return self
 
     def _fitted(self, examples: Examples, fit: Fit, origin: Array) -> None:
@@ -60,12 +64,13 @@ class Condensed(KernelMachine):
             if name != "_rows_from_fit"
         }
 
-    def _fit_in_passes(self, X: Any, source: blocks.Blocks, watch: Watch) -> None:
-        validate_data(self, np.zeros((1, X.shape[1])), skip_check_array=True)
+    def _make_passes(self, source: blocks.Source, watch: Watch) -> None:
+        n_rows, n_features = source.shape
+        validate_data(self, np.zeros((1, n_features)), skip_check_array=True)
         if is_classifier(self):
             self._set_classes(source.labels())
         self.__dict__.pop("stream_", None)
-        seed, rates, size, n_rows = self._rng().integers(2**31), None, 0, len(X)
+        seed, rates, size = self._rng().integers(2**31), None, 0
         for done in range(blocks.MOST_PASSES + 1):
             visitor = _Visitor(copy(self), (int(seed), done), rates, size, n_rows)
             sample, origin = Examples.joined(source.visit(visitor.sample)).distinct()
@@ -78,7 +83,7 @@ class Condensed(KernelMachine):
                 break
             size = max(size, needed * 5 // 4)
             rates = blocks.sampling_rates(sample, fit.clearance, size, sample.weight.sum() / n_rows)
-        self.shape_fit_ = (n_rows, X.shape[1])
+        self.shape_fit_ = source.shape
         self._fitted(sample, fit, origin)
 
     def _partial_fit(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> Self:

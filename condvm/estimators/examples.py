@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from condvm.arrays import Array, Rows, row_width, squared_norms, stack
+from condvm.arrays import Array, Rows, gathered, row_width, squared_norms, stack
 from condvm.parallel import row_blocks, spread
 from condvm.solvers.sampling import chances, class_shares, draw, importance
 
@@ -23,8 +23,7 @@ class Examples:
         return len(self.y)
 
     def __getitem__(self, rows: Array) -> Self:
-        X = self.X[rows] if sparse.issparse(self.X) else self.X.take(rows, axis=0)
-        return type(self)(X, self.y[rows], self.weight[rows])
+        return type(self)(*(gathered(part, rows) for part in (self.X, self.y, self.weight)))
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:

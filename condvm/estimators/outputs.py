@@ -8,9 +8,9 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array, check_is_fitted
+from sklearn.utils.validation import check_array
 
-from condvm.arrays import Array
+from condvm.arrays import Array, Rows
 from condvm.estimators import voting
 from condvm.estimators.base import KernelMachine
 from condvm.estimators.checks import MOST_CLASSES, check_weights
@@ -39,34 +39,37 @@ class Classifier(ClassifierMixin, KernelMachine):
 
     def predict(self, X: Any) -> Array:
         """Return the class of each row: the one with the highest `decision_function`."""
-        check_is_fitted(self)
-        classes = self.classes_
-        return self._apply(X, lambda outputs: classes[voting.winners(outputs, len(classes))])
+        return self._apply(X, Classifier._labels)
 
     def decision_function(self, X: Any) -> Array:
         """Return a score for each class; with two classes, one that is positive for the second."""
-        return self._apply(X, self._scores)
+        return self._apply(X, Classifier._scores)
 
     @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> Array:
         """Return the probability of each class. The highest is always that of `predict`."""
-        return self._apply(X, self._probabilities)
+        return self._apply(X, Classifier._probabilities)
 
     @available_if(_has_probabilities)
     def predict_log_proba(self, X: Any) -> Array:
         """Return the logarithm of `predict_proba`."""
         return np.log(self.predict_proba(X))
 
-    def _scores(self, outputs: Array) -> Array:
+    def _labels(self, X: Rows) -> Array:
+        return self.classes_[voting.classify(self.machine_, X, len(self.classes_))]
+
+    def _scores(self, X: Rows) -> Array:
+        outputs = self.machine_.decision(X)
         if len(self.classes_) == 2:
             return outputs[:, 0]
         if self.decision_function_shape == "ovo":
             return -outputs  # With many classes, SVC's pairs are positive for their first class.
         return voting.class_scores(outputs, len(self.classes_))
 
-    def _probabilities(self, outputs: Array) -> Array:
+    def _probabilities(self, X: Rows) -> Array:
         if self.probability_slopes_ is None:
             raise ValueError("this model was fitted without probability=True; fit it again")
+        outputs = self.machine_.decision(X)
         return voting.probabilities(outputs, self.probability_slopes_, len(self.classes_))
 
     def _set_classes(self, labels: Any) -> None:
@@ -171,7 +174,7 @@ class Regressor(RegressorMixin, KernelMachine):
 
     def predict(self, X: Any) -> Array:
         """Return the predicted target of each row."""
-        return self._apply(X, lambda outputs: outputs[:, 0])
+        return self._apply(X, lambda model, rows: model.machine_.decision(rows)[:, 0])
 
     def _encode(self, y: Array) -> Array:
         return check_array(y, dtype=float, ensure_2d=False, input_name="y")

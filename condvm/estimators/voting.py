@@ -1,35 +1,38 @@
 """From one output for each pair of classes to one score and one probability for each class."""
 
+from functools import cache
+
 import numpy as np
 from scipy import sparse
-from scipy.optimize import minimize_scalar
 
-from condvm.arrays import Array
+from condvm.arrays import Array, Rows
 from condvm.machine import Machine
 
 #: The output of a pair in which one class has no rows: a sure win for the other.
 WALKOVER = 1e3
 
 
+@cache
+def _sides(n_classes: int) -> tuple[Rows, Rows]:
+    """For the first and for the second class of each pair, a (classes, pairs) table of ones."""
+    first, second = np.triu_indices(n_classes, 1)
+    ones, shape = np.ones(len(first)), (n_classes, len(first))
+    tables = [sparse.csr_array((ones, (side, range(len(ones)))), shape) for side in (first, second)]
+    return tables[0], tables[1]
+
+
 def by_class(for_first: Array, for_second: Array, n_classes: int) -> Array:
     """Sum, for each class, what its pairs give to their first or their second class."""
-    if n_classes == 2:
-        return np.hstack([for_first, for_second])
-    pairs = np.arange(for_first.shape[1])
-    first, second = (
-        sparse.csr_array((np.ones(len(pairs)), (pairs, side)), shape=(len(pairs), n_classes))
-        for side in np.triu_indices(n_classes, 1)
-    )
-    return for_first @ first + for_second @ second
+    first, second = _sides(n_classes)
+    return (first @ for_first.T + second @ for_second.T).T
 
 
 def class_scores(outputs: Array, n_classes: int) -> Array:
     """Votes won, plus a share below one third that breaks ties by the summed outputs."""
-    first, second = np.triu_indices(n_classes, 1)
-    table = np.zeros((len(outputs), n_classes, n_classes))
-    table[:, second, first], table[:, first, second] = outputs, -outputs
-    confidence = table.sum(axis=2)
-    return (table > 0).sum(axis=2) + confidence / (3 * (np.abs(confidence) + 1))
+    outputs = np.asfortranarray(outputs)  # SciPy's product would copy each operand to this order.
+    confidence = by_class(-outputs, outputs, n_classes)
+    votes = by_class(outputs < 0, outputs > 0, n_classes)
+    return votes + confidence / (3 * (np.abs(confidence) + 1))
 
 
 def winners(outputs: Array, n_classes: int) -> Array:
@@ -37,6 +40,21 @@ def winners(outputs: Array, n_classes: int) -> Array:
     if n_classes == 2:
         return (outputs[:, 0] > 0).astype(np.intp)
     return class_scores(outputs, n_classes).argmax(axis=1)
+
+
+def classify(machine: Machine, X: Rows, n_classes: int) -> Array:
+    """The `winners` at `X`, from a quick estimate wherever one class surely wins all its pairs."""
+    outputs, doubt = machine.estimate(X)
+    if not doubt.any():
+        return winners(outputs, n_classes)
+    if n_classes == 2:
+        won, unsure = winners(outputs, n_classes), np.abs(outputs[:, 0]) <= doubt
+    else:
+        votes = by_class(outputs < -doubt[:, None], outputs > doubt[:, None], n_classes)
+        won, unsure = votes.argmax(axis=1), votes.max(axis=1) < n_classes - 1
+    if unsure.any():
+        won[unsure] = winners(machine.decision(X[unsure]), n_classes)
+    return won
 
 
 def with_absent_classes(machine: Machine, present: Array) -> Machine:
@@ -81,6 +99,8 @@ def fit_slopes(outputs: Array, y: Array, weight: Array, n_classes: int) -> Array
         return -share @ ((1 - doubt) * np.log(probability) + doubt * np.log1p(-probability))
 
     def best(among: Array) -> float:
+        from scipy.optimize import minimize_scalar  # Slow to load.
+
         search = minimize_scalar(
             lambda log: log_loss(np.exp(log) * among), bounds=(-3, 6), options={"xatol": 0.01}
         )

@@ -18,7 +18,7 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class EncodedRows:
-    """Has the `labels` and `visit` of `condvm.estimators.blocks.Blocks`, for a fit in passes."""
+    """A `condvm.estimators.blocks.Source`, for a fit in passes."""
 
     spool: Spool
     survey: ColumnSurvey | IndexSurvey

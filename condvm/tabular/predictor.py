@@ -1,14 +1,10 @@
 """A stored estimator's answers, without its scikit-learn interface."""
 
-from collections.abc import Callable
-from contextlib import nullcontext
-
 import numpy as np
 
-from condvm.arrays import Array, Rows, row_width
+from condvm.arrays import Array, Rows
 from condvm.estimators import voting
 from condvm.machine import Machine
-from condvm.parallel import all_cores, row_blocks, spread
 
 
 class Predictor:
@@ -20,17 +16,13 @@ class Predictor:
 
     def predict(self, X: Rows) -> Array:
         """Return each row's class or quantity."""
+        machine = self.machine_
         if not hasattr(self, "classes_"):
-            return self._apply(X, lambda outputs: outputs[:, 0])
-        return self.classes_[self._apply(X, lambda out: voting.winners(out, len(self.classes_)))]
+            return machine.apply(machine.decision, X)[:, 0]
+        n_classes = len(self.classes_)
+        return self.classes_[machine.apply(lambda X: voting.classify(machine, X, n_classes), X)]
 
     def predict_proba(self, X: Rows) -> Array:
         """Return the probability of each class."""
-        slopes, n_classes = np.asarray(self.probability_slopes_), len(self.classes_)
-        return self._apply(X, lambda outputs: voting.probabilities(outputs, slopes, n_classes))
-
-    def _apply(self, X: Rows, finish: Callable[[Array], Array]) -> Array:
-        machine = self.machine_
-        blocks = row_blocks(X.shape[0], len(machine.offset) + row_width(X), least=1024)
-        with all_cores() if machine.is_heavy(X) else nullcontext():
-            return np.concatenate(spread(lambda rows: finish(machine.decision(X[rows])), blocks))
+        machine, odds = self.machine_, (np.asarray(self.probability_slopes_), len(self.classes_))
+        return machine.apply(lambda X: voting.probabilities(machine.decision(X), *odds), X)

@@ -74,8 +74,7 @@ def fit_file(
             estimator.fit(*_joined(iter(encoded), rows))
         else:
             say("Training in passes over the rows, to keep memory small")
-            with estimator._training() as watch:
-                estimator._fit_in_passes(encoded, encoded, watch)
+            estimator.fit_in_passes(encoded)
     return TableModel(features, target, estimator.set_params(verbose=False))
 
 

@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import condvm
 from condvm.cli import demo, main
@@ -21,3 +22,11 @@ def test_a_request_to_end_leaves_no_scratch_file(tmp_path, monkeypatch):
     monkeypatch.setattr(demo, "run", run)
     assert main(["demo", "-o", str(tmp_path / "figure.png")]) == 130
     assert not list(tmp_path.iterdir())
+
+
+def test_predicting_does_not_wait_for_scikit_learn(tmp_path):
+    model = Path(__file__).parents[1] / "io/samples/version-1/exact.condvm"
+    (tmp_path / "rows.csv").write_text("a,b\n1,2\n")
+    command = [sys.executable, "-X", "importtime", "-m", "condvm", "predict", model, "rows.csv"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert done.stdout == "True\n" and "numpy" in done.stderr and "sklearn" not in done.stderr
