@@ -12,11 +12,11 @@ import numpy as np
 from condvm.arrays import Array
 from condvm.machine import Machine
 from condvm.solvers.condenser import Condenser, Round
+from condvm.solvers.decomposition import decompose
 from condvm.solvers.exact import solve_exact
 from condvm.solvers.qp import TOLERANCE, Status
-from condvm.solvers.reduction import worthwhile
+from condvm.solvers.sampling import BAND
 from condvm.solvers.smoothing import SmoothLoss
-from condvm.solvers.stopping import ENOUGH
 from condvm.solvers.targets import Fit, Targets
 from condvm.solvers.training import TrainingRows
 from condvm.solvers.watch import OutOfTime, Watch
@@ -46,21 +46,30 @@ def out_of_reach(state: Condenser, last: Round) -> bool:
         return False
     pairs = zip(state.data.targets.tasks, state.errors, strict=True)
     support = np.mean([np.count_nonzero(task.problem.clearance(e) < 0) for task, e in pairs])
-    most = max(worthwhile(int(support)), 64)
+    # A round costs the cube of its vectors, and the exact solver the square of its support.
+    most = max(min(support / 2, np.clip(support / 8, 512, 4096)), 64)
     doublings = np.floor(np.log2(min(most, len(state.clearance) / 2) / last.size))
     if doublings < 1 or last.size < 256:
         return doublings < 1
-    return last.gains.unseen * FASTEST_DECAY**doublings + last.gains.chance > ENOUGH
+    return last.gains.unseen * FASTEST_DECAY**doublings + last.gains.chance > 0.8
 
 
-def exact_starts(state: Condenser, last: Round) -> list[Array] | None:
-    """The rows' pulls, as a start for the exact solver, unless the machine is still poor."""
+def exact_starts(state: Condenser, last: Round, tol: float, slack: float) -> list[Array] | None:
+    """The rows' pulls, as a start for the exact solver, unless the machine is still poor.
+
+    Where few rows are near the margin, their own exact SVM is a cheap and far better start.
+    """
     if last.gains.unseen > NEAR_EXACT:
         return None
-    return [
-        task.problem.balanced(SmoothLoss.around(task.problem, error, last.size).pull(error))
-        for task, error in zip(state.data.targets.tasks, state.errors, strict=True)
-    ]
+    data, starts = state.data, []
+    for (own, problem), error in zip(data.targets.tasks, state.errors, strict=True):
+        start = problem.balanced(SmoothLoss.around(problem, error, last.size).pull(error))
+        near = np.flatnonzero((problem.clearance(error) < BAND) | (start != 0))
+        if start.any() and 3 * len(near) < len(start):
+            rows, goal = data.rows[own][near], tol * problem.spread
+            start[near] = decompose(rows, problem[near], start[near], goal, data.watch, slack).beta
+        starts.append(start)
+    return starts
 
 
 def fits_better(one: Machine, other: Machine, data: Sample) -> bool:
@@ -95,7 +104,7 @@ def condense_or_solve(
             if last.gains.enough:
                 break
             if exact is None and out_of_reach(state, last):
-                starts = exact_starts(state, last)
+                starts = exact_starts(state, last, tol, slack)
                 exact = solve_exact(rows, targets, tol, watch, starts, slack)
                 if exact.status == "max_time" and fits_better(state.machine, exact.machine, data):
                     raise OutOfTime

@@ -41,10 +41,14 @@ def select_working_set(
     """
     if len(rows) <= size:
         return np.arange(len(rows))
-    share = np.clip(size / max(np.count_nonzero(breach >= 0), 1), *SCATTERED)
+    share = np.clip(size / max(int(np.count_nonzero(breach >= 0)), 1), *SCATTERED)
     few = int(share * size / 3)
+    if (gain == cost).any():
+        rank = rows.points.nearness(int(breach.argmax()))
+    else:  # No row is free yet: rows from all over make the best first machine.
+        rank = np.random.default_rng(0).random(len(rows))
     # Rows that are pressed against a bound come last, and the most firmly pressed last of all.
-    rank = np.where(breach >= 0, rows.points.nearness(int(breach.argmax())), breach)
+    rank = np.where(breach >= 0, rank, breach)
     rank[largest(gain, few)] = rank[largest(-cost, few)] = np.inf
     return np.argpartition(-rank, size)[:size]
 

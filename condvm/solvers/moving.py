@@ -8,6 +8,9 @@ from condvm.machine import Machine
 from condvm.solvers.linalg import solve_lower
 from condvm.solvers.working import SampleFit
 
+#: In widths of the kernel.
+LONGEST_STRIDE = 10.0
+
 
 def objective_and_gradient(fit: SampleFit, machine: Machine) -> tuple[float, Array, Array]:
     """The rounded primal objective at `machine`, and its gradient in the vectors and weights."""
@@ -40,6 +43,8 @@ def move_vectors(fit: SampleFit, steps: int) -> Machine:
     if not len(start) or not np.median(stiffness) > 0:
         return start
     stride = np.sqrt(start.vectors.shape[1] / (stiffness + 0.1 * np.median(stiffness)))[:, None]
+    # Vectors that hardly matter would otherwise be flung far beyond the kernel's reach.
+    stride = np.minimum(stride, LONGEST_STRIDE / np.sqrt(start.kernel.gamma))
     split = start.vectors.size
 
     def machine_at(x: Array) -> Machine:

@@ -7,14 +7,14 @@ ours, so its part outside the span of our vectors is what they cannot yet expres
 import numpy as np
 from scipy import sparse
 
-from condvm.arrays import Array, Rows, stack
+from condvm.arrays import Array, Rows, products, squared_norms, stack
 from condvm.machine import Machine
 from condvm.parallel import row_blocks, spread
 from condvm.solvers.linalg import cholesky, solve_lower
 from condvm.solvers.training import TrainingRows
 
-#: Violators drawn for each vector wanted, and the least number drawn.
-CHOICE, LEAST_POOL = 2, 32
+#: Violators drawn for each vector wanted: many while the pool is small, and never under two.
+CHOICE, SMALL_POOL = 4, 384
 #: A candidate is no use once the vectors hold all but this share of its squared length.
 SPANNED = 1e-11
 
@@ -26,11 +26,13 @@ def merge_batch(rows: TrainingRows, pulls: Array, seeds: Array) -> Array:
     This is that mean for many parents, with the seed standing in for z* in the weights.
     """
     columns, direction = rows.points.columns(rows.take(seeds)), np.sign(pulls).astype(np.float32)
+    direction /= np.sqrt(squared_norms(direction))[:, None]
 
     def nearest(part: slice) -> Array:
         K = rows.points[part].block(columns)
-        K *= np.dot(direction[part], direction[seeds].T) > 0
-        return np.array([K.argmax(axis=1), K.max(axis=1)], float)
+        K *= products(direction[part], direction[seeds])
+        best = K.argmax(axis=1)
+        return np.array([best, K[np.arange(len(K)), best].clip(min=0)], float)
 
     seed, likeness = np.hstack(spread(nearest, row_blocks(len(rows), len(seeds))))
     entries = likeness * np.abs(pulls).sum(axis=1), (seed.astype(int), rows.in_source(slice(None)))
@@ -75,10 +77,10 @@ def grow(
 ) -> Machine:
     """Add up to `count` vectors, with zero coefficients, given each row's pull on each output."""
     pulling, m = np.flatnonzero(pulls.any(axis=1)), len(machine)
-    if not len(pulling):
+    if not (len(pulling) and count):
         return machine
     rows, pulls = rows[pulling], pulls[pulling]
-    pool = candidates(rows, pulls, max(CHOICE * count, LEAST_POOL), rng)
+    pool = candidates(rows, pulls, max(min(CHOICE * count, SMALL_POOL), 2 * count), rng)
     both = stack([machine.vectors, pool])
     gram = machine.kernel(both, both)
     lack = rows.points.collect(both, pulls) - gram[:, :m] @ machine.coef

@@ -23,12 +23,12 @@ def chances(merit: Array, size: float) -> Array:
         return np.ones(len(merit))
     chance = merit * (size / merit.sum())
     for _ in range(8):
-        np.minimum(chance, 1, out=chance)
-        certain, total = np.count_nonzero(chance == 1), chance.sum()
+        total = chance.clip(0, 1, out=chance).sum()
         if total > 0.95 * size:
             break
+        certain = np.count_nonzero(chance == 1)
         chance *= (size - certain) / (total - certain)
-    return np.minimum(chance, 1, out=chance)
+    return chance.clip(0, 1, out=chance)
 
 
 def draw(chance: Array, rng: np.random.Generator) -> tuple[Array, Array]:

@@ -37,7 +37,23 @@ class SpanSolution:
 
 def outputs(features: Array, weights: Array) -> Array:
     """``f`` at each row."""
-    return features @ weights[:-1].astype(features.dtype) + weights[-1]
+    coef = weights[:-1].astype(features.dtype)
+    return (
+        np.concatenate(spread(lambda rows: np.dot(features[rows], coef), _slabs(features)))
+        + weights[-1]
+    )
+
+
+def summed(features: Array, pull: Array) -> Array:
+    """``Σ pullᵢ featuresᵢ``, and then ``Σ pullᵢ``."""
+    rounded = pull.astype(features.dtype)
+    parts = spread(lambda rows: np.dot(rounded[rows], features[rows]), _slabs(features))
+    return np.append(np.sum(parts, axis=0, dtype=float), pull.sum())
+
+
+def _slabs(features: Array) -> list[slice]:
+    """These products only stream through memory, so it takes large parts to repay a thread."""
+    return row_blocks(len(features), features.shape[1] // 8)
 
 
 def curvature(features: Array, slope: Array, rows: Array) -> Array:
@@ -71,7 +87,7 @@ def solve_span(
         hessian += curvature(features, loss.slope, np.flatnonzero(curved & ~before))
         hessian -= curvature(features, loss.slope, np.flatnonzero(before & ~curved))
         factor, restoring = cholesky(hessian), penalty @ weights
-        descent = np.append(pull.astype(features.dtype) @ features, pull.sum()) - restoring
+        descent = summed(features, pull) - restoring
         direction = solver_for(factor)(descent)
         objective = weights @ restoring / 2 + np.abs(pull) @ np.abs(error)
         change, bend = outputs(features, direction), float(direction @ penalty @ direction)

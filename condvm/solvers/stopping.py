@@ -13,16 +13,22 @@ from condvm.solvers.working import SampleFit
 PROBES = 512
 #: The promise should hold on a test set as small as this share of the training rows.
 TEST_SHARE = 1 / 4
-#: The machine is large enough when a doubling puts less than this at stake, in allowances.
-ENOUGH = 0.8
-#: All later doublings together are taken to gain this many times what the last one did.
-LATER = 1.5
+#: Choosing and moving the new vectors fits noise too: about as much again as their coefficients.
+CHOOSING = 2.0
+#: All later doublings gain `LATER` times the last one's gain, times `Gains.room` to this power.
+LATER, ROOM_POWER, MOST_ROOM = 1.4, 2 / 3, 16.0
+#: What counts as at stake of a gain in sight beyond the span, and of the luck of a test set.
+BEYOND_WEIGHT, CHANCE_WEIGHT = 6.0, 0.4
 #: The doubling was needless, and the smaller machine will do, if it gained less than this.
 NEEDLESS = 0.15
-#: More than this to be had in one step beyond the span shows that a lull is not the end.
-LULL = 0.1
+#: A doubling that lowers the objective by more than this is not the last.
+LARGE_GAIN = 2.0
+#: Nor is the one after a gain of this size: the rounding of the loss has not caught up with it.
+LEAP = 8.0
 #: Gains that grow by this factor come from detail that the vectors only begin to resolve.
-RISING = 1.4
+RISING = 2.0
+#: Proximal steps from the rounded loss towards the true one.
+SHARPENINGS = 3
 #: An exact SVM that bends this much to each row fits more of a mean than of a median.
 OWN_SHIFT = 3.0
 
@@ -34,33 +40,40 @@ class Gains:
     Attributes
     ----------
     objective, error : the fall in the primal objective, and in the training error
+    optimism : the part of the fall in loss that the new coefficients owe to noise
     unseen : the fall in the loss of rows left out of the fit
     beyond : what is still to be had in one step outside the span of the vectors
     chance : the standard error of that change in error on a test set
+    room : the freedom that the exact SVM has outside the span, over the vectors just added
     own_shift : in regression, the square of what a row's own vector would move its output
     earlier_objective, earlier_unseen : the gains of the doubling before
     """
 
     objective: float = np.inf
     error: float = np.inf
+    optimism: float = 0.0
     unseen: float = np.inf
     beyond: float = np.inf
     chance: float = np.inf
+    room: float = np.inf
     own_shift: float = 0.0
     earlier_objective: float = np.inf
     earlier_unseen: float = np.inf
 
     @property
-    def enough(self) -> bool:
-        if self.objective > max(RISING * self.earlier_objective, 2 * NEEDLESS):
-            return False
-        if self.own_shift > OWN_SHIFT:
-            return False
+    def at_stake(self) -> float:
+        """What stopping now may cost on a test set."""
         # One low estimate may be luck, unless the objective itself has stopped falling.
-        steady = min((self.unseen + self.earlier_unseen) / 2, 3 * self.objective)
-        gain = max(self.unseen, steady, 0)
-        at_stake = gain + max(LATER * gain, self.chance)
-        return at_stake < ENOUGH and max(self.objective, self.error) < 1 and self.beyond < LULL
+        steady = min((self.unseen + self.earlier_unseen) / 2, self.objective)
+        gain = max(self.unseen, steady, (self.error - self.optimism) / 2, 0)
+        later = LATER * gain * min(self.room, MOST_ROOM) ** ROOM_POWER
+        return later + BEYOND_WEIGHT * self.beyond + CHANCE_WEIGHT * self.chance
+
+    @property
+    def enough(self) -> bool:
+        rising = self.objective > max(RISING * self.earlier_objective, 2 * NEEDLESS)
+        unsettled = self.objective > LARGE_GAIN or LEAP < self.earlier_unseen < np.inf
+        return self.at_stake < 1 and not (rising or unsettled or self.own_shift > OWN_SHIFT)
 
     @property
     def needless(self) -> bool:
@@ -101,22 +114,25 @@ def allowance(targets: Targets, errors: list[Array]) -> tuple[float, float]:
 def measure_gains(before: SampleFit, after: SampleFit, n_rows: int, last: Gains) -> Gains:
     """Compare two fits, under the same rounded loss, to one sample of `n_rows` rows."""
     if len(after.machine) == len(before.machine):
-        return Gains(0.0, 0.0, 0.0, 0.0, 0.0)  # The vectors span every candidate already.
+        return Gains(*[0.0] * 7)  # The vectors span every candidate already.
     targets = after.sample.targets
     allowed, share = allowance(targets, after.errors)
     unit = share * targets.loss(after.errors) + 1e-300
     fitted = before.rounded_loss - after.rounded_loss
+    noise = max(optimism(after) - optimism(before), 0.0)
     mended = mistakes(targets, before.errors) - mistakes(targets, after.errors)
     # That none of a few rows changed sides does not show that none would: count half of one.
     changed = np.average(mended**2, weights=targets.bound) + bool(targets.n_classes) / (2 * n_rows)
     variance = changed / (TEST_SHARE * n_rows)
-    beyond, own_shift = outside_the_span(after)
+    beyond, own_shift, freedom = outside_the_span(after)
     return Gains(
         objective=(fitted + before.penalty - after.penalty) / unit,
         error=np.average(mended, weights=targets.bound) / allowed,
-        unseen=(fitted + optimism(before) - optimism(after)) / unit,
+        optimism=noise / unit,
+        unseen=(fitted - CHOOSING * noise) / unit,
         beyond=beyond / unit,
         own_shift=0.0 if targets.n_classes else own_shift / (allowed * target_variance(targets)),
+        room=freedom / (len(after.machine) - len(before.machine)),
         chance=np.sqrt(variance) / allowed,
         earlier_objective=last.objective,
         earlier_unseen=last.unseen,
@@ -129,12 +145,19 @@ def rounded_or_sharp(rounded: SampleFit) -> SampleFit:
     The hinge's corner lets single rows steer a small machine, so a rounded one that does as well
     on the training rows tends to do better on new ones.
     """
-    targets, sharp = rounded.sample.targets, rounded.sharpened()
-    allowed, share = allowance(targets, sharp.errors)
-    added = mistakes(targets, rounded.errors) - mistakes(targets, sharp.errors)
-    as_right = np.average(added, weights=targets.bound) < 2 * NEEDLESS * allowed
-    as_low = rounded.objective < (1 + share / 2) * sharp.objective
-    return rounded if targets.n_classes and as_right and as_low else sharp
+    targets, sharp = rounded.sample.targets, rounded
+    for step in range(1, SHARPENINGS + 1):
+        sharp = sharp.sharpened()
+        allowed, share = allowance(targets, sharp.errors)
+        added = mistakes(targets, rounded.errors) - mistakes(targets, sharp.errors)
+        in_errors = np.average(added, weights=targets.bound) / (2 * NEEDLESS * allowed)
+        in_objective = (rounded.objective - sharp.objective) / (
+            share / 2 * sharp.objective + 1e-300
+        )
+        # An early step shows only part of the harm, so it has to show all the less.
+        if targets.n_classes and max(in_errors, in_objective) < (step + 1) / (SHARPENINGS + 1):
+            return rounded
+    return sharp
 
 
 def probe_rows(pull: Array, count: int) -> tuple[Array, float]:
@@ -155,21 +178,25 @@ def optimism(fit: SampleFit) -> float:
         features = np.ones((len(probes), len(s.weights)))
         features[:, :-1] = fit.features[numbers[task.rows][probes]]
         leverage = (solve_lower(s.factor, features.T) ** 2).sum(axis=0)
+        # A heavy row stands for many equal ones, and only one of them is left out.
+        bound = task.problem.bound[probes]
+        leverage *= np.minimum(np.median(bound) / bound, 1) if len(probes) else 1
         # A row on a parabola also takes its own curvature with it.
         remaining = 1 - (s.loss.slope * s.loss.curved(s.pull))[probes] * leverage
         total += scale * s.pull[probes] ** 2 @ (leverage / np.maximum(remaining, 0.2))
     return total
 
 
-def outside_the_span(fit: SampleFit) -> tuple[float, float]:
+def outside_the_span(fit: SampleFit) -> tuple[float, float, float]:
     """What one step outside the span of the vectors would gain on unseen rows.
 
     The step is along the part of ``Σ pullᵢ Φ(xᵢ)`` that the span lacks, and each row is scored
     without its own term. It gains if pulls of one sign still lie together, however fine the grain.
-    Also returns the mean square of those own terms.
+    Also returns the mean square of those own terms, and the degrees of freedom that they would
+    add: for each curved row, the share of its error that its own vector would take away.
     """
     rows, factor, gain = fit.sample.rows, cholesky(fit.gram), 0.0
-    own_shift = 0.0
+    own_shift = freedom = 0.0
     spanned = solve_lower(factor, fit.features.T @ fit.pulls.astype(fit.features.dtype))
     for k, (task, s) in enumerate(zip(fit.sample.targets.tasks, fit.solutions, strict=True)):
         probes, scale = probe_rows(s.pull, PROBES // len(fit.solutions))
@@ -181,6 +208,7 @@ def outside_the_span(fit: SampleFit) -> tuple[float, float]:
         own_shift += scale * ((pull * lacked) ** 2).sum() / len(rows)
         slope = scale * pull @ step
         stiffness = (s.loss.slope * s.loss.curved(s.pull))[probes]
+        freedom += scale * (stiffness * lacked / (1 + stiffness * lacked)).sum()
         if slope > 0:
             gain += slope**2 / (2 * (slope + scale * (pull**2 @ lacked + stiffness @ step**2)))
-    return gain, own_shift
+    return gain, own_shift, freedom

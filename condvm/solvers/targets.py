@@ -70,6 +70,8 @@ class Targets:
 
     def clearance(self, errors: list[Array]) -> Array:
         """How far each row is from having a loss in any output, in units of `Problem.spread`."""
+        if len(errors) == 1:
+            return self.tasks[0].problem.clearance(errors[0])
         least = np.full(len(self), np.inf)
         for (rows, problem), error in zip(self.tasks, errors, strict=True):
             least[rows] = np.minimum(least[rows], problem.clearance(error))

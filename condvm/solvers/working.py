@@ -17,13 +17,13 @@ from condvm.solvers.training import TrainingRows
 from condvm.solvers.watch import Watch
 
 #: A sample need hold no more than this many times the rows near the margin.
-SURPLUS = 2.5
+SURPLUS = 1.6
 #: Rows on a parabola for each vector, at least: they are what makes the Hessian informative.
 CURVED_PER_VECTOR = 6
 #: The share of the objective to which Newton's method settles while growing, and at the end.
-ROUGH, FINE = 1e-3, 2e-5
-#: Proximal steps from the rounded loss towards the true one, and the stiffening at each.
-SHARPENINGS, STIFFENING = 3, 3.0
+ROUGH, FINE = 1e-3, 5e-5
+#: Each proximal step makes the parabolas this many times narrower.
+STIFFENING = 3.0
 
 
 @dataclass(frozen=True)
@@ -87,15 +87,13 @@ class SampleFit:
         return Machine(self.sample.rows.kernel, self.vectors, weights[:-1], weights[-1])
 
     def sharpened(self) -> Self:
-        """Go on from the rounded loss towards the true one, by proximal steps."""
+        """Take a proximal step from the rounded loss towards the true one."""
 
         def solve(output: int) -> SpanSolution:
             rows, problem = self.sample.targets.tasks[output]
             own, last = self.features[rows], self.solutions[output]
-            for _ in range(SHARPENINGS):
-                loss = SmoothLoss(problem, last.pull, STIFFENING * last.loss.slope)
-                last = solve_span(own, self.gram, loss, last.weights, FINE, self.sample.watch)
-            return last
+            loss = SmoothLoss(problem, last.pull, STIFFENING * last.loss.slope)
+            return solve_span(own, self.gram, loss, last.weights, FINE, self.sample.watch)
 
         return replace(self, solutions=spread(solve, range(len(self.solutions))))
 

@@ -6,7 +6,8 @@ from scipy.optimize import minimize
 
 from condvm.kernels import Kernel
 from condvm.solvers.decomposition import decompose, solve_dense
-from condvm.solvers.qp import Problem
+from condvm.solvers.descent import select_working_set
+from condvm.solvers.qp import Problem, breaches
 from condvm.solvers.smo import smo
 from condvm.solvers.training import TrainingRows
 
@@ -78,6 +79,27 @@ def test_balancing_gives_a_feasible_point_whose_gap_bounds_its_error(seed):
     residual = problem.target - K @ beta
     excess = problem.objective(beta, residual) - smo(K, problem, tol=1e-8).objective
     assert 0 < excess <= problem.gap(beta, residual)
+
+
+def test_a_working_set_holds_the_worst_pair_and_the_neighbours_of_the_worst_row():
+    X, _ = random_problem(0, 3000)
+    rate = np.random.default_rng(1).normal(size=3000)
+    breach = breaches(rate, rate, 0.0)
+    chosen = select_working_set(TrainingRows.of(KERNEL, X), rate, rate, breach, 200)
+    nearest = np.argsort(((X - X[breach.argmax()]) ** 2).sum(axis=1))[:150]
+    assert len(set(chosen)) == 200 and {rate.argmax(), rate.argmin(), *nearest} <= set(chosen)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_slack_ends_sooner_and_near_the_optimum(seed):
+    X, problem = random_problem(seed, 3000)
+    exact, rough = (SOLVERS["blocks"](X, problem, slack=slack) for slack in (0, 0.15))
+    change = rough.residual - rough.offset - exact.residual + exact.offset
+    assert rough.iterations <= exact.iterations and rough.violation > 10 * exact.violation
+    assert np.sqrt(np.mean(change**2)) < 0.05
+    np.testing.assert_allclose(
+        rough.residual, problem.target - KERNEL(X, X) @ rough.beta, atol=0.01
+    )
 
 
 def test_equal_points_with_opposite_labels_run_to_the_box():

@@ -12,7 +12,7 @@ from condvm.solvers.exact import solve_exact
 from condvm.solvers.moving import move_vectors, objective_and_gradient
 from condvm.solvers.pursuit import greedy
 from condvm.solvers.sampling import chances, draw
-from condvm.solvers.stopping import optimism
+from condvm.solvers.stopping import optimism, outside_the_span
 from condvm.solvers.targets import Targets
 from condvm.solvers.training import TrainingRows
 from condvm.solvers.watch import Watch
@@ -37,7 +37,7 @@ def fitted(kind, vectors):
 @pytest.mark.parametrize("kind", TARGETS)
 def test_on_the_exact_vectors_newton_reaches_the_exact_objective(kind):
     exact = solve_exact(TrainingRows.of(KERNEL, X), TARGETS[kind], tol=1e-6).machine
-    fit, targets = fitted(kind, exact.vectors).sharpened(), TARGETS[kind]
+    fit, targets = fitted(kind, exact.vectors).sharpened().sharpened().sharpened(), TARGETS[kind]
     best = exact.squared_norms().sum() / 2 + targets.loss(targets.errors(exact.decision(X)))
     assert best - 1e-3 <= fit.objective <= 1.01 * best
 
@@ -89,6 +89,23 @@ def test_optimism_is_near_to_really_leaving_each_row_out():
     assert optimism(fit) == pytest.approx(
         loss.total(errors, loss.pull(errors)) - fit.rounded_loss, rel=0.3
     )
+
+
+def test_repeating_a_row_adds_little_optimism():
+    heavy = replace(TARGETS["two"], bound=np.where(np.arange(300) % 30, 3.0, 300.0))
+    fit = fitted("two", X[:20])
+    assert optimism(replace(fit.sample, targets=heavy).fit(fit.machine)) < 5 * optimism(fit)
+
+
+def test_no_freedom_is_left_once_the_vectors_span_the_rows():
+    freedom = [outside_the_span(fitted("two", X[:size]))[2] for size in (4, 16, 150)]
+    assert freedom[0] > freedom[1] > 1 > 0.01 > freedom[2]
+
+
+def test_vectors_that_hardly_matter_are_not_flung_away():
+    fit = fitted("two", X[:6])
+    faint = [replace(s, weights=1e-60 * s.weights) for s in fit.solutions]
+    assert np.abs(move_vectors(replace(fit, solutions=faint), 15).vectors).max() < 1e6
 
 
 def test_weighted_samples_are_unbiased():
