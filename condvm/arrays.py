@@ -12,6 +12,8 @@ from condvm.parallel import row_blocks, spread
 Array: TypeAlias = NDArray[Any]
 #: One point per row: a NumPy array or a SciPy CSR array. They share no static type.
 Rows: TypeAlias = Any
+#: A feature that more than this share of sparse rows hold is multiplied faster as a dense one.
+COMMON = 0.04
 
 
 def dense(X: Rows) -> Array:
@@ -46,6 +48,25 @@ def squared_norms(X: Rows) -> Array:
 def products(A: Array, B: Array) -> Array:
     """Return ``A @ B.T``. With one column each, broadcasting is several times faster than BLAS."""
     return A * B.T if A.shape[1] == 1 else A @ B.T
+
+
+def split_columns(Z: Rows, tail: Array) -> tuple[Rows, Array]:
+    """Prepare ``X @ [Z, tail].T`` for sparse `Z`, with its common features left to BLAS.
+
+    Returns `rare` and `common`. With m rows in `Z`, the first m columns of ``X @ rare`` are the
+    product over the rare features. The others are X's common features, and multiply `common`.
+    """
+    (m, d), Z = Z.shape, Z.tocoo()
+    features, place, counts = np.unique(Z.col, return_inverse=True, return_counts=True)
+    is_common = counts > COMMON * m
+    picked, moves = np.append(features[is_common], range(d, d + tail.shape[1])), is_common[place]
+    common = np.zeros((len(picked), m))
+    np.add.at(common, (np.cumsum(is_common)[place[moves]] - 1, Z.row[moves]), Z.data[moves])
+    common[-tail.shape[1] :] = tail.T
+    values = np.append(Z.data[~moves], np.ones(len(picked)))
+    where = np.append(Z.col[~moves], picked), np.append(Z.row[~moves], m + np.arange(len(picked)))
+    shape, index = (d + tail.shape[1], m + len(picked)), Z.col.dtype
+    return sparse.csr_array((values, [part.astype(index) for part in where]), shape), common
 
 
 def row_width(X: Rows) -> int:

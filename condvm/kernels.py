@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
-from condvm.arrays import Array, Rows, dense, products, row_width, squared_norms
+from condvm.arrays import Array, Rows, dense, products, row_width, split_columns, squared_norms
 from condvm.parallel import row_blocks, spread
 
 KERNELS = ("rbf", "poly", "linear")
@@ -21,8 +21,6 @@ KERNELS = ("rbf", "poly", "linear")
 LEAST_EXPONENT = -50.0
 #: Past this γ|x|², the folded norms cancel to fewer than seven digits even in float64.
 FOLDING_REACH = 1e9
-#: Sparse vectors are made dense for the product while they have fewer entries than this.
-DENSE_ENTRIES = 2**21
 #: Kernel values are squared and summed while solving, so they stay far below float64's range.
 LARGEST_VALUE = 1e100
 
@@ -114,10 +112,14 @@ class Kernel:
 
 @dataclass(frozen=True)
 class Columns:
-    """Vectors in the form that multiplies `Points`, one to a column."""
+    """Vectors in the form that multiplies `Points`, one to a column.
 
-    lifted: Rows
+    Of sparse vectors, `lifted` holds only the common features; see `split_columns`.
+    """
+
+    lifted: Array
     reach: float
+    rare: Rows | None = None
 
 
 @dataclass(frozen=True)
@@ -174,25 +176,25 @@ class Points:
             scale, tail[:, 0], tail[:, 1] = 2 * kernel.gamma, -kernel.gamma, -kernel.gamma * norms
         elif kernel.name == "poly":
             scale, tail[:, 1] = kernel.gamma, kernel.coef0
-        if sparse.issparse(moved) and m * d > DENSE_ENTRIES:
-            lifted = sparse.hstack([scale * moved, sparse.csr_array(tail)], format="csr")
-            return Columns(lifted.T.tocsr().astype(self.dtype), reach)
+        if sparse.issparse(moved):
+            rare, common = split_columns(scale * moved, tail)
+            return Columns(common.astype(self.dtype), reach, rare.astype(self.dtype))
         # BLAS takes either layout, and SciPy's sparse product only the one that costs a transpose.
         lifted = np.empty((d + 2, m), self.dtype, "C" if sparse.issparse(self.lifted) else "F")
-        np.multiply(dense(moved).T, scale, out=lifted[:d], casting="same_kind")
+        np.multiply(moved.T, scale, out=lifted[:d], casting="same_kind")
         lifted[d:] = tail.T
         return Columns(lifted, reach)
-
-    def nearness(self, row: int) -> Array:
-        """A positive number for each row, the greater the more it has in common with `row`."""
-        products = dense(self.lifted @ self.columns(self[row : row + 1]).lifted)[:, 0]
-        return 1 / (1 + np.abs(products)) if self.kernel.name == "rbf" else np.abs(products)
 
     def block(self, columns: Columns, out: Array | None = None) -> Array:
         """Return the kernel between these rows and `columns`, in the rows' precision."""
         kernel, left, right = self.kernel, self.lifted, columns.lifted
-        both_dense = not (sparse.issparse(left) or sparse.issparse(right))
-        block = np.matmul(left, right, out=out) if both_dense else dense(left @ right)
+        both_dense = columns.rare is None and not sparse.issparse(left)
+        if columns.rare is None:
+            block = np.matmul(left, right, out=out) if both_dense else left @ right
+        else:
+            rare, common = np.hsplit(dense(left @ columns.rare), [right.shape[1]])
+            block = np.matmul(common, right, out=out)
+            block += rare
         if kernel.name == "rbf":
             if both_dense and columns.reach > FOLDING_REACH:
                 vectors = right[:-2].T / (2 * kernel.gamma)

@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
-from condvm import kernels
+from condvm import arrays
 from condvm.kernels import Kernel
 from condvm.machine import Machine
 
@@ -23,9 +23,9 @@ def obvious(kernel, X, Z):
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize("rows", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("vectors", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize("dense_entries", [0, kernels.DENSE_ENTRIES])
-def test_every_route_gives_the_formula(kernel, rows, vectors, dense_entries, monkeypatch):
-    monkeypatch.setattr(kernels, "DENSE_ENTRIES", dense_entries)
+@pytest.mark.parametrize("common", [0, 0.2, 1])
+def test_every_route_gives_the_formula(kernel, rows, vectors, common, monkeypatch):
+    monkeypatch.setattr(arrays, "COMMON", common)
     rng = np.random.default_rng(0)
     X, Z = (rng.normal(size=(n, 30)) * (rng.random((n, 30)) < 0.2) for n in (700, 1100))
     coef, K = rng.normal(size=(len(Z), 2)), obvious(kernel, X, Z)
@@ -33,6 +33,11 @@ def test_every_route_gives_the_formula(kernel, rows, vectors, dense_entries, mon
     np.testing.assert_allclose(kernel(rows(X), vectors(Z)), K, **close)
     np.testing.assert_allclose(points.matrix(vectors(Z)), K, **close)
     np.testing.assert_allclose(points.expand(vectors(Z), coef), K @ coef, **close)
+    np.testing.assert_allclose(
+        points.expand(points[:90], coef[:90], among=np.arange(5, 700, 3)),
+        obvious(kernel, X[5::3], X[:90]) @ coef[:90],
+        **close,
+    )
     np.testing.assert_allclose(points.collect(vectors(Z), coef[:700]), K.T @ coef[:700], **close)
     np.testing.assert_allclose(kernel.diagonal(rows(X)), obvious(kernel, X, X).diagonal())
     machine = Machine(kernel, vectors(Z), coef, np.array([1.0, 2.0]))

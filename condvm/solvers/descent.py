@@ -19,6 +19,8 @@ WORKING_SET = 400
 LARGEST_WORKING_SET = 1536
 #: The worst violators, wherever they lie, get more of a working set the fewer rows are unsettled.
 SCATTERED = (0.08, 1.0)
+#: A neighbour ranks by its breach to this power, over its squared distance.
+URGENCY = 0.05
 #: Sweeps over the rows after which a descent gives up.
 PATIENCE = 300
 #: The same where unscaled features would drown the residuals in rounding errors.
@@ -43,10 +45,13 @@ def select_working_set(
         return np.arange(len(rows))
     share = np.clip(size / max(int(np.count_nonzero(breach >= 0)), 1), *SCATTERED)
     few = int(share * size / 3)
-    if (gain == cost).any():
-        rank = rows.points.nearness(int(breach.argmax()))
-    else:  # No row is free yet: rows from all over make the best first machine.
-        rank = np.random.default_rng(0).random(len(rows))
+    worst = breach.argmax(keepdims=True)
+    if rows.kernel.name == "rbf" and (gain == cost).any():
+        likeness = rows.points.block(rows.points.columns(rows.points[worst]))[:, 0]
+        # In many dimensions all distances are alike, and then even this small power decides.
+        rank = (np.abs(breach) + breach[worst] / 50) ** URGENCY / (1e-6 + np.abs(np.log(likeness)))
+    else:  # Without neighbourhoods, or for a first machine, rows from all over do best.
+        rank = np.random.default_rng(worst).random(len(rows))
     # Rows that are pressed against a bound come last, and the most firmly pressed last of all.
     rank = np.where(breach >= 0, rank, breach)
     rank[largest(gain, few)] = rank[largest(-cost, few)] = np.inf
