@@ -15,6 +15,8 @@ from condvm.solvers.smoothing import SmoothLoss
 from condvm.solvers.watch import Watch
 
 MOST_STEPS = 30
+#: The share of a step's slope that may be rounding error.
+BLUR = 0.2
 
 
 @dataclass(frozen=True)
@@ -91,8 +93,15 @@ def solve_span(
         direction = solver_for(factor)(descent)
         objective = weights @ restoring / 2 + np.abs(pull) @ np.abs(error)
         change, bend = outputs(features, direction), float(direction @ penalty @ direction)
-        step, pull = loss.line_search(error, pull, change, float(direction @ restoring), bend)
+        promised, rise = direction @ descent, float(direction @ restoring)
+        done = promised / 2 < settled * objective or watch.expired
+        # The same slope, summed in another order. If the two differ, float32 has steered the step.
+        blurred = abs(change @ pull - rise - promised) > BLUR * promised
+        if blurred and not done and features.dtype == np.float32:
+            features = features.astype(float)
+            continue
+        step, pull = loss.line_search(error, pull, change, rise, bend)
         weights, error = weights + step * direction, error - step * change
-        if direction @ descent / 2 < settled * objective or not step or watch.expired:
+        if done or not step:
             break
     return SpanSolution(loss, weights, error, pull, factor)

@@ -91,6 +91,19 @@ def test_optimism_is_near_to_really_leaving_each_row_out():
     )
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_float32_does_not_stall_newton_on_nearly_dependent_vectors(seed):
+    rng, kernel = np.random.default_rng(seed), Kernel("rbf", 0.003)
+    rows = rng.normal(size=(8000, 3))
+    targets = Targets(1 * (np.sin(2 * rows[:, 0]) > rng.normal(size=8000)), np.full(8000, 30.0), 2)
+    start, objectives = Machine(kernel, rows[:100], np.zeros((100, 1)), np.zeros(1)), []
+    for dtype in (np.float32, np.float64):
+        points = kernel.lift(rows, np.zeros(3), dtype)
+        fit = Sample(TrainingRows(rows, points), targets, Watch()).fit(start)
+        objectives.append(fit.penalty + fit.rounded_loss)
+    assert objectives[0] < 1.01 * objectives[1]
+
+
 def test_repeating_a_row_adds_little_optimism():
     heavy = replace(TARGETS["two"], bound=np.where(np.arange(300) % 30, 3.0, 300.0))
     fit = fitted("two", X[:20])
