@@ -4,11 +4,15 @@ import numpy as np
 
 from condvm.arrays import Array
 from condvm.machine import Machine
-from condvm.solvers.decomposition import decompose
+from condvm.solvers.decomposition import decompose, solve_dense
+from condvm.solvers.descent import WORKING_SET
 from condvm.solvers.qp import TOLERANCE
 from condvm.solvers.targets import Fit, Targets, worst
 from condvm.solvers.training import TrainingRows
 from condvm.solvers.watch import Watch
+
+#: Up to this many rows, their whole kernel matrix is cheap.
+SHARED_ROWS = 2048
 
 
 def solve_exact(
@@ -21,13 +25,19 @@ def solve_exact(
 ) -> Fit:
     """Solve every task to `tol`, in units of its `spread`, from feasible `starts` or from zero."""
     watch, tasks = watch or Watch(), targets.tasks
-
+    # Many tiny programmes spend their time on overhead, unless they share one kernel matrix.
+    shared = len(tasks) > 10 and len(rows) <= SHARED_ROWS and rows.kernel.name == "rbf"
+    K = rows.kernel(rows.X, rows.X) if shared else None
     solutions, last, before = [], np.zeros(len(rows)), np.zeros(len(rows))
     for output, (own, problem) in enumerate(tasks):
         # What a row gave against each of its class's last two rivals, it will likely give again.
         guess = np.sign(problem.target) * np.minimum(last[own], before[own])
         start = starts[output] if starts else problem.balanced(guess)
-        solutions.append(decompose(rows[own], problem, start, tol * problem.spread, watch, slack))
+        goal = tol * problem.spread
+        if K is not None and len(problem) <= WORKING_SET and not watch.expired:
+            solutions.append(solve_dense(K[own][:, own], problem, start, max(goal, slack / 2)))
+        else:
+            solutions.append(decompose(rows[own], problem, start, goal, watch, slack))
         before[own], last[own] = last[own], np.abs(solutions[-1].beta)
     numbers = np.arange(len(rows))
     used = [numbers[task.rows][s.beta != 0] for task, s in zip(tasks, solutions, strict=True)]

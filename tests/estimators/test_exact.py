@@ -60,3 +60,11 @@ def test_wide_sparse_rows_stay_sparse_and_match_libsvm(kernel):
     ours, theirs = (kind(kernel=kernel).fit(X, y) for kind in (ExactSVC, SVC))
     assert sparse.issparse(ours.support_vectors_)
     np.testing.assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=5e-3)
+
+
+def test_many_tiny_classes_on_one_shared_matrix_match_libsvm():
+    rng = np.random.default_rng(0)
+    y = np.arange(300) % 7
+    X = rng.normal(size=(300, 3)) + rng.normal(size=(7, 3))[y]
+    ours, theirs = (svm(C=5, decision_function_shape="ovo").fit(X, y) for svm in (ExactSVC, SVC))
+    np.testing.assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=0.01)
