@@ -271,8 +271,8 @@ class Points:
 
 
 def least_rows(X: Rows) -> int:
-    """Wide rows make the product dear, and it runs faster on taller blocks."""
-    return 512 if row_width(X) > 200 else 128
+    """Wide or sparse rows make the product dear, and it runs faster on taller blocks."""
+    return 512 if sparse.issparse(X) or X.shape[1] > 200 else 128
 
 
 def _shifted(X: Rows, centre: Array) -> Rows:

@@ -77,16 +77,14 @@ class Machine:
         """Return `function` of `X`: block by block, on all cores, if there is much to predict."""
         if X.shape[0] * (len(self) + row_width(X)) <= 4 * BLOCK_ENTRIES:
             return function(X)
-        # Small blocks keep both cores busy to the end; large ones save Python's overhead.
-        width = len(self.offset) + row_width(X) + len(self) // 16
-        blocks, like = row_blocks(X.shape[0], width, least=512), function(X[:1])
+        like = function(X[:1])
         result = np.empty((X.shape[0], *like.shape[1:]), like.dtype)
 
         def fill(rows: slice) -> None:
             result[rows] = function(X[rows])
 
         with all_cores():
-            spread(fill, blocks)
+            spread(fill, self._blocks(X))
         return result
 
     def squared_norms(self) -> Array:
@@ -104,8 +102,9 @@ class Machine:
         return Machine(self.kernel, self.vectors[used], self.coef[used], self.offset)
 
     def _blocks(self, X: Rows) -> list[slice]:
-        least = 4096 if sparse.issparse(X) else least_rows(X)
-        return row_blocks(X.shape[0], min(len(self), PANEL) + row_width(X), least)
+        """Small blocks keep all cores busy to the end, and large ones save Python's overhead."""
+        width = len(self.offset) + row_width(X) + len(self) // 16
+        return row_blocks(X.shape[0], width, least=2048 if sparse.issparse(X) else 512)
 
     def _lifted(self, X: Rows, dtype: DTypeLike) -> Points:
         if not sparse.issparse(self.vectors) and 20 * row_width(X) > X.shape[1]:
@@ -165,4 +164,7 @@ class Machine:
 
 def _add(points: Points, panels: list[Panel], out: Array) -> None:
     for columns, used, coef in panels:
-        out[:, used] += points.block(columns) @ coef
+        blocks = row_blocks(len(points), len(coef), least_rows(points.lifted))
+        out[:, used] += np.concatenate(
+            [np.dot(points[rows].block(columns), coef) for rows in blocks]
+        )

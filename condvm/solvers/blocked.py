@@ -24,9 +24,11 @@ from condvm.solvers.working import Sample
 
 #: Gains seldom fall faster than this from one doubling to the next.
 FASTEST_DECAY = 0.45
+#: The rounds are given up if even then this much would be left at stake.
+HOPELESS = 0.8
 #: Below this gain, the machine is a better start for the exact solver than zero is.
 NEAR_EXACT = 4.0
-#: The exact ending leaves violations of this share of `grain`; they change few predictions.
+#: The exact ending leaves violations of about this share of `grain`; they change few predictions.
 EXACT_SLACK = 0.15
 #: A linear machine needs no more vectors than features; up to this many, rounds beat the dual.
 NARROW = 1024
@@ -51,7 +53,7 @@ def out_of_reach(state: Condenser, last: Round) -> bool:
     doublings = np.floor(np.log2(min(most, len(state.clearance) / 2) / last.size))
     if doublings < 1 or last.size < 256:
         return doublings < 1
-    return last.gains.unseen * FASTEST_DECAY**doublings + last.gains.chance > 0.8
+    return last.gains.unseen * FASTEST_DECAY**doublings + last.gains.chance > HOPELESS
 
 
 def exact_starts(state: Condenser, last: Round, tol: float, slack: float) -> list[Array] | None:

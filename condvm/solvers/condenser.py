@@ -22,6 +22,8 @@ ROWS_PER_VECTOR, LEAST_ROWS, LEAST_FINAL_ROWS = 200, 6144, 2**16
 MOST_FEATURES = 2**28
 #: Vectors move while they are this few. Beyond, doubling them gains more for the time.
 MOVE_UP_TO = 64
+#: The first vectors that stay put compete with ones that have moved, and gain unusually little.
+UNMOVED_HANDICAP = 2.5
 #: Steps of moving in a round, and once a budget forbids more vectors.
 MOVES, MOVES_AT_BUDGET = 15, 60
 #: The rounding error allowed in an output, in units of `Problem.spread`.
@@ -104,6 +106,8 @@ class Condenser:
             before = sample.fit(smaller)
             after = self.enlarge(sample, before, size)
             gains = measure_gains(before, after, len(self.clearance), gains) if doubled else Gains()
+            if size == 2 * MOVE_UP_TO:
+                gains = replace(gains, handicap=UNMOVED_HANDICAP)
             if gains.needless:
                 self.machine = smaller
             else:

@@ -45,7 +45,7 @@ def select_working_set(
         return np.arange(len(rows))
     share = np.clip(size / max(int(np.count_nonzero(breach >= 0)), 1), *SCATTERED)
     few = int(share * size / 3)
-    worst = breach.argmax(keepdims=True)
+    worst = largest(breach, 1)
     if rows.kernel.name == "rbf" and (gain == cost).any():
         likeness = rows.points.block(rows.points.columns(rows.points[worst]))[:, 0]
         # In many dimensions all distances are alike, and then even this small power decides.

@@ -17,10 +17,7 @@ GROWTH = 1.4
 
 
 def worthwhile(support: int) -> int:
-    """The most vectors worth trying for in place of `support` exact ones.
-
-    A round costs the cube of the vectors, and the exact solver the square of its support.
-    """
+    """The most vectors worth trying for in place of `support`; a round costs their cube."""
     return int(min(support / 2, np.clip(support / 16, 1024, 4096)))
 
 

@@ -46,6 +46,7 @@ class Gains:
     chance : the standard error of that change in error on a test set
     room : the freedom that the exact SVM has outside the span, over the vectors just added
     own_shift : in regression, the square of what a row's own vector would move its output
+    handicap : by how many times the doubling may understate what doublings can gain
     earlier_objective, earlier_unseen : the gains of the doubling before
     """
 
@@ -57,6 +58,7 @@ class Gains:
     chance: float = np.inf
     room: float = np.inf
     own_shift: float = 0.0
+    handicap: float = 1.0
     earlier_objective: float = np.inf
     earlier_unseen: float = np.inf
 
@@ -66,7 +68,7 @@ class Gains:
         # One low estimate may be luck, unless the objective itself has stopped falling.
         steady = min((self.unseen + self.earlier_unseen) / 2, self.objective)
         gain = max(self.unseen, steady, (self.error - self.optimism) / 2, 0)
-        later = LATER * gain * min(self.room, MOST_ROOM) ** ROOM_POWER
+        later = LATER * self.handicap * gain * min(self.room, MOST_ROOM) ** ROOM_POWER
         return later + BEYOND_WEIGHT * self.beyond + CHANCE_WEIGHT * self.chance
 
     @property
