@@ -174,8 +174,14 @@ class KernelMachine(BaseEstimator, ABC):
             chunks = (whole_rows.chunks[0], *like.shape[1:])
             shape = {"chunks": chunks, "drop_axis": [1] if like.ndim == 1 else [], "meta": like[:0]}
             return whole_rows.map_blocks(copy(self)._apply, answer, **shape)
-        X = validate_data(self, X, reset=False, accept_sparse="csr")
+        if not self._is_clean_row(X):
+            X = validate_data(self, X, reset=False, accept_sparse="csr")
         return machine.apply(lambda rows: answer(self, rows), X)
+
+    def _is_clean_row(self, X: Any) -> bool:
+        """On a single row, scikit-learn's checks would take longer than the prediction."""
+        plain = type(X) is np.ndarray and X.dtype == float and X.shape == (1, self.n_features_in_)
+        return plain and not hasattr(self, "feature_names_in_") and bool(np.isfinite(X).all())
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "machine_")

@@ -141,6 +141,16 @@ def test_a_row_on_the_boundary_gets_one_label_alone_and_in_a_batch():
     assert [model.predict(row[None])[0] for row in middle] == model.predict(middle).tolist()
 
 
+@pytest.mark.parametrize(
+    ("row", "fault"),
+    [([np.nan, 0.0, 0.0], "NaN"), ([np.inf, 0.0, 0.0], "inf"), ([0.0], "features")],
+)
+def test_a_single_row_is_checked_like_a_batch(row, fault):
+    model = ExactSVC().fit(np.eye(3), [0, 1, 1])
+    with pytest.raises(ValueError, match=fault):
+        model.predict(np.array([row]))
+
+
 @classifiers
 @pytest.mark.parametrize("looks", [0, 3, 30, 150])
 def test_max_time_leaves_a_usable_model_and_warns(kind, looks, monkeypatch):
