@@ -14,7 +14,7 @@ from condvm.solvers.linalg import cholesky, solve_lower
 from condvm.solvers.training import TrainingRows
 
 #: Violators drawn for each vector wanted: many while the pool is small, and never under two.
-CHOICE, SMALL_POOL = 4, 384
+CHOICE, LEAST_POOL, SMALL_POOL = 4, 32, 384
 #: A candidate is no use once the vectors hold all but this share of its squared length.
 SPANNED = 1e-11
 
@@ -80,7 +80,8 @@ def grow(
     if not (len(pulling) and count):
         return machine
     rows, pulls = rows[pulling], pulls[pulling]
-    pool = candidates(rows, pulls, max(min(CHOICE * count, SMALL_POOL), 2 * count), rng)
+    drawn = max(min(CHOICE * count, SMALL_POOL), 2 * count, LEAST_POOL)
+    pool = candidates(rows, pulls, drawn, rng)
     both = stack([machine.vectors, pool])
     gram = machine.kernel(both, both)
     lack = rows.points.collect(both, pulls) - gram[:, :m] @ machine.coef
