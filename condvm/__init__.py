@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from condvm.lazy import load_name
+
 if TYPE_CHECKING:
     from condvm.estimators import CondensedSVC, CondensedSVR, ExactSVC, ExactSVR, condense
     from condvm.io.export import export_libsvm
@@ -19,16 +21,15 @@ __all__ = [
     "load",
     "save",
 ]
-_HOMES = {"export_libsvm": "io.export", "load": "io.models", "save": "io.models"}
+_HOMES = dict.fromkeys(__all__, "estimators")
+_HOMES |= {"export_libsvm": "io.export", "load": "io.models", "save": "io.models"}
 
 
 def __getattr__(name: str) -> Any:
     # Names load on first use, so that `condvm --help` does not wait for scikit-learn.
     if name in ("datasets", "nod", "optimize", "plots"):
         return import_module(f"condvm.{name}")
-    if name in __all__:
-        return getattr(import_module(f"condvm.{_HOMES.get(name, 'estimators')}"), name)
-    raise AttributeError(f"module 'condvm' has no attribute {name!r}")
+    return load_name(__name__, _HOMES, name)
 
 
 def __dir__() -> list[str]:

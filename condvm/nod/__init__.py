@@ -4,8 +4,9 @@
 phrases, classify those, and draw a nod for some of the phrase ends and backchannels.
 """
 
-from importlib import import_module
 from typing import Any
+
+from condvm.lazy import load_name
 
 _HOMES = {
     "ConsensusClassifier": "consensus",
@@ -34,9 +35,7 @@ __all__ = list(_HOMES)
 
 def __getattr__(name: str) -> Any:
     # Names load on first use, so that a transcript does not wait for sound and plotting libraries.
-    if name not in _HOMES:
-        raise AttributeError(f"module 'condvm.nod' has no attribute {name!r}")
-    return getattr(import_module(f"condvm.nod.{_HOMES[name]}"), name)
+    return load_name(__name__, _HOMES, name)
 
 
 def __dir__() -> list[str]:
