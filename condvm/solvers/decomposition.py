@@ -11,7 +11,7 @@ import numpy as np
 from condvm.arrays import Array, largest
 from condvm.solvers.admm import improve
 from condvm.solvers.descent import PATIENCE, WORKING_SET, Descent, first_rho
-from condvm.solvers.qp import TOLERANCE, Problem, Solution, Status, breaches, offset_between
+from condvm.solvers.qp import TOLERANCE, Problem, Solution, Status, breaches
 from condvm.solvers.training import TrainingRows
 from condvm.solvers.watch import OutOfTime, Watch
 
@@ -85,7 +85,7 @@ def decompose(
                 effect = rows.points.expand(rows.points[used], beta[used], watch.check)
                 residual, stale = problem.target - effect, False
             gain, cost = problem.rates(beta, residual)
-            breach = breaches(gain, cost, offset_between(gain, cost))
+            breach = breaches(gain, cost)
             violation, enough = gain.max() - cost.min(), max(tol, slack * grain(problem, residual))
             watch.report(f"{len(used):,} vectors, violation {max(violation, 0):.2g}")
             ended = violation <= enough or status != "converged"

@@ -10,7 +10,7 @@ import numpy as np
 
 from condvm.arrays import Array, largest
 from condvm.solvers.admm import improve
-from condvm.solvers.qp import Problem, Status, breaches, offset_between
+from condvm.solvers.qp import Problem, Status, breaches
 from condvm.solvers.training import SINGLE_REACH, TrainingRows
 from condvm.solvers.watch import Watch
 
@@ -93,14 +93,15 @@ class Descent:
             crowded = 2 * np.count_nonzero(gain == cost) > self.size
             if crowded and turn * self.size > 8 * len(beta) and turn % 8 == 0:
                 self.size = min(self.size * 3 // 2, LARGEST_WORKING_SET)
-            breach = breaches(gain, cost, offset_between(gain, cost))
+            breach = breaches(gain, cost)
             working = select_working_set(rows, gain, cost, breach, self.size)
             points, old = rows.points[working], beta[working]
             # A stiff spring hides float32's rounding; a soft one needs the exact matrix.
             if self.rho > 1e4 * rows.rounding:
                 K = points.matrix(points)
             else:
-                K = rows.kernel(rows.take(working), rows.take(working))
+                Z = rows.take(working)
+                K = rows.kernel(Z, Z)
             part, left = problem[working], residual[working]
             beta[working], self.rho = improve(K, part, old, left, self.rho, goal / 2)
             self.iterations += 1

@@ -32,8 +32,9 @@ def offset_between(gain: Array, cost: Array) -> float:
     return float(ends[np.isfinite(ends)].mean())
 
 
-def breaches(gain: Array, cost: Array, offset: float) -> Array:
+def breaches(gain: Array, cost: Array) -> Array:
     """How far each row is from its own condition; negative if it is pressed against a bound."""
+    offset = offset_between(gain, cost)
     return np.maximum(gain - offset, offset - cost)
 
 

@@ -40,10 +40,8 @@ class SpanSolution:
 def outputs(features: Array, weights: Array) -> Array:
     """``f`` at each row."""
     coef = weights[:-1].astype(features.dtype)
-    return (
-        np.concatenate(spread(lambda rows: np.dot(features[rows], coef), _slabs(features)))
-        + weights[-1]
-    )
+    parts = spread(lambda rows: np.dot(features[rows], coef), _slabs(features))
+    return np.concatenate(parts) + weights[-1]
 
 
 def summed(features: Array, pull: Array) -> Array:

@@ -116,7 +116,8 @@ def allowance(targets: Targets, errors: list[Array]) -> tuple[float, float]:
 def measure_gains(before: SampleFit, after: SampleFit, n_rows: int, last: Gains) -> Gains:
     """Compare two fits, under the same rounded loss, to one sample of `n_rows` rows."""
     if len(after.machine) == len(before.machine):
-        return Gains(*[0.0] * 7)  # The vectors span every candidate already.
+        # The vectors span every candidate already.
+        return Gains(objective=0.0, error=0.0, unseen=0.0, beyond=0.0, chance=0.0, room=0.0)
     targets = after.sample.targets
     allowed, share = allowance(targets, after.errors)
     unit = share * targets.loss(after.errors) + 1e-300

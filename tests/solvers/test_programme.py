@@ -84,7 +84,7 @@ def test_balancing_gives_a_feasible_point_whose_gap_bounds_its_error(seed):
 def test_a_working_set_holds_the_worst_pair_and_the_neighbours_of_the_worst_row():
     X, _ = random_problem(0, 3000)
     rate = np.random.default_rng(1).normal(size=3000)
-    breach = breaches(rate, rate, 0.0)
+    breach = breaches(rate, rate)
     chosen = select_working_set(TrainingRows.of(KERNEL, X), rate, rate, breach, 200)
     nearest = np.argsort(((X - X[breach.argmax()]) ** 2).sum(axis=1))[:150]
     assert len(set(chosen)) == 200 and {rate.argmax(), rate.argmin(), *nearest} <= set(chosen)
