@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from condvm.export.sklearn import to_sklearn
     from condvm.storage.models import load, save
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "CondensedOneClassSVM",
     "CondensedSVC",
