@@ -13,6 +13,7 @@ from condvm.estimators.checks import fastest_form
 from condvm.kernels import Kernel
 from condvm.machine import Machine
 from condvm.solvers.targets import DENSE_CLASSES
+from condvm.solvers.voting import pairs_of
 
 SCALERS = (StandardScaler, MinMaxScaler, MaxAbsScaler, RobustScaler)
 
@@ -43,10 +44,7 @@ def machine_of(model: Any) -> Machine:
         return Machine(kernel, vectors, packed.T, np.array(model.intercept_, float))
     # libSVM packs each vector's coefficients against the other classes, skipping its own.
     n_classes = len(model.classes_)
-    pair_of = np.zeros((n_classes, n_classes), int)
-    pair_of[np.triu_indices(n_classes, 1)] = range(len(model.intercept_))
-    pair_of = (pair_of + pair_of.T)[~np.eye(n_classes, dtype=bool)].reshape(n_classes, -1)
-    pairs = pair_of.repeat(model.n_support_, axis=0).ravel()
+    pairs = pairs_of(n_classes)[0].repeat(model.n_support_, axis=0).ravel()
     starts = np.arange(0, packed.size + 1, len(packed))
     shape = packed.shape[1], len(model.intercept_)
     coef = sparse.csr_array((-packed.T.ravel(), pairs, starts), shape)

@@ -5,6 +5,7 @@ Each takes `TrainingRows` and `Targets`, and returns a `Fit`:
 ==================== =====================================================================
 ``primal.default``   The default: a few virtual vectors, optimised in the primal
 ``primal.condenser`` Its size: a ``search`` on held-out ``evidence``, which minds ``pockets``
+``primal.referees``  Who judges a size: the exact SVM, or a larger machine
 ``primal.rounds``    One size: ``pursuit`` adds vectors, ``descent`` lowers one of the ``losses``
 ``reduced_set``      The same rounds and search, with a fitted machine as the teacher
 ``dual.exact``       The exact SVM: chooses a method, and gathers the outputs

@@ -23,7 +23,7 @@ from condvm.parallel import row_blocks
 from condvm.solvers.blocks.prediction import decision
 from condvm.solvers.examples import Examples
 from condvm.solvers.targets import Fit
-from condvm.solvers.voting import by_class, pair_outputs
+from condvm.solvers.voting import by_class, pair_outputs, pairs_of
 
 #: Each fold holds out one row in this many. Folds go on until `ENOUGH_ROWS` have been held out.
 FOLDS, ENOUGH_ROWS = 4, 1000
@@ -66,20 +66,17 @@ class Scores(NamedTuple):
 
     @classmethod
     def of(cls, machine: Machine, examples: Examples, n_classes: int) -> Self:
-        first, second = np.triu_indices(n_classes, 1)
-        pairs_of = np.array(
-            [np.flatnonzero((first == c) | (second == c)) for c in range(n_classes)]
-        )
+        pairs, signs = pairs_of(n_classes)
         outputs = [
             pair_outputs(decision(machine, examples.X[rows]), n_classes, own)
-            for label, own in enumerate(pairs_of)
+            for label, own in enumerate(pairs)
             if len(rows := np.flatnonzero(examples.y == label))
         ]
         order = np.argsort(examples.y, kind="stable")
         y, weight = examples.y[order], examples.weight[order]
-        side = (second[pairs_of[y]] == y[:, None]).astype(int).ravel()
+        side = (signs[y] > 0).astype(int).ravel()
         output = np.concatenate(outputs).ravel()
-        return cls(pairs_of[y].ravel(), side, output, weight.repeat(n_classes - 1))
+        return cls(pairs[y].ravel(), side, output, weight.repeat(n_classes - 1))
 
     def moments(self, n_pairs: int) -> tuple[Array, Array]:
         """The mean and the standard deviation of each pair's outputs."""

@@ -12,7 +12,7 @@ from condvm.parallel import gathered, parallel_map, row_blocks
 from condvm.solvers.blocks.prediction import decision
 from condvm.solvers.sampling import chances, class_shares, draw, importance
 from condvm.solvers.targets import Targets
-from condvm.solvers.voting import is_per_class
+from condvm.solvers.voting import leads
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,6 @@ def scale_of(targets: Targets) -> float:
 def margins(machine: Machine, X: Rows, targets: Targets, scale: float) -> Array:
     """`Targets.margin` in units of `scale`, so that rows of different batches can be compared."""
     outputs = decision(machine, X)
-    if is_per_class(outputs.shape[1], targets.n_classes):
-        own = np.arange(targets.n_classes) == targets.y[:, None]
-        return outputs[own] - outputs.max(axis=1, where=~own, initial=-np.inf) - 1
+    if targets.n_classes:
+        return leads(outputs, targets.y, targets.n_classes) - 1
     return targets.margin(targets.errors(outputs)) * (scale_of(targets) / scale)

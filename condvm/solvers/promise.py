@@ -1,4 +1,7 @@
-"""The accuracy promise, as a number."""
+"""The accuracy promise, in numbers."""
+
+#: The area under the ROC curve that may be lost.
+ALLOWED_AUC = 0.01
 
 
 def allowed_excess(error: float, has_classes: bool) -> float:

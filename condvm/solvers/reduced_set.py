@@ -5,7 +5,6 @@ It runs the default solver's rounds and search. The teacher gives the targets, a
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 from scipy import sparse
@@ -15,22 +14,13 @@ from condvm.arrays import Array, Rows, dense, is_sparse, stack
 from condvm.machine import Machine
 from condvm.solvers.blocks.prediction import decision
 from condvm.solvers.primal.descent import Sample
-from condvm.solvers.primal.evidence import (
-    ALLOWED_AUC,
-    Evidence,
-    Referee,
-    auc,
-    odds,
-    published,
-    read,
-    soft_mistakes,
-)
+from condvm.solvers.primal.evidence import Evidence, Referee, auc, odds, read, soft_mistakes
 from condvm.solvers.primal.losses import Loss, SoftLabels, Tube
 from condvm.solvers.primal.rounds import Rounds, kernel_cost
 from condvm.solvers.primal.search import Search
 from condvm.solvers.progress import Progress
 from condvm.solvers.training import TrainingRows
-from condvm.solvers.voting import vector_classes
+from condvm.solvers.voting import published, vector_classes
 
 #: The kernels that are positive definite, beside the linear one, as the primal needs.
 DEFINITE = ("rbf", "poly", "laplacian")
@@ -86,7 +76,7 @@ class Teacher(Referee):
         hidden = self.support / (self.predicted + self.support + 1e-9)
         classes = [int(sizes.argmin())] if len(sizes) == 2 else range(len(sizes))
         falls = [max(fall(c, sizes[c]), hidden[c] * fall(c, 0.5) / 2) for c in classes]
-        return float(np.mean(falls or 0)) / max(ALLOWED_AUC, self.evidence.score_tol or 0)
+        return float(np.mean(falls or 0)) / self.evidence.allowed_auc
 
 
 def teacher_error(reading: Array, n_classes: int, support: float, epsilon: float) -> float:
@@ -108,7 +98,7 @@ def imitation_loss(reading: Array, n_classes: int, squared_norm: float) -> Loss:
     if not n_classes:
         width = 4 * scale
         weight = squared_norm * width / (2 * n * (PENALTY * scale) ** 2)
-        return Tube(reading[:, 0], ones * (weight or 1.0), 0, width, fixed=True)
+        return Tube(reading[:, 0], ones * (weight or 1.0), 0, width)
     width = TEMPERATURE * min(1.0, float(np.abs(reading.max(axis=1)).mean()) or 1.0)
     p = odds(reading, width)
     bend = float((p * (1 - p)).sum()) / width**2 + 1e-9
@@ -116,7 +106,6 @@ def imitation_loss(reading: Array, n_classes: int, squared_norm: float) -> Loss:
     return SoftLabels(p if n_classes > 2 else p[:, 1:], ones * (weight or 1.0), n_classes, width)
 
 
-@dataclass(frozen=True)
 class Lesson:
     """The rows on which a `teacher` is imitated, and its `reading` of them.
 
@@ -124,23 +113,15 @@ class Lesson:
     mark its boundary; then made-up rows, which fill the gaps.
     """
 
-    teacher: Machine
-    n_rows: int
-    data: Sample
-    reading: Array
-    n_real: int
-    labels: Array | None
-
-    @classmethod
-    def of(
-        cls,
+    def __init__(
+        self,
         teacher: Machine,
         n_classes: int,
         n_rows: int,
         X: Rows | None,
         y: Array | None,
         rng: np.random.Generator,
-    ) -> Self:
+    ) -> None:
         own = teacher.vectors
         X = own[:0] if X is None else X
         real = rng.permutation(X.shape[0])[:MOST_ROWS]
@@ -148,21 +129,15 @@ class Lesson:
         count = max(LEAST_ROWS - known.shape[0], (3 * len(teacher) - len(real)) // 2, 1000)
         rows = TrainingRows.of(teacher.kernel, stack([known, made_up(known, count, rng)]))
         at_own = decision(teacher, own)
-        reading = read(teacher, rows, n_classes, float(at_own.std()))
+        self.teacher, self.n_rows, self.n_real = teacher, n_rows, len(real)
+        self.labels = None if y is None else y[real]
+        self.reading = read(teacher, rows, n_classes, float(at_own.std()))
         squared_norm = float((teacher.coef * (at_own - teacher.offset)).sum())
-        data = Sample(rows, imitation_loss(reading, n_classes, squared_norm), Progress())
-        return cls(teacher, n_rows, data, reading, len(real), None if y is None else y[real])
-
-    @property
-    def has_real_evidence(self) -> bool:
-        return self.n_real >= np.clip(self.n_rows, 200, 1000)
-
-    @property
-    def judged(self) -> Array:
-        """The rows to hold out: real ones if they are enough, and otherwise some of each kind."""
-        if self.has_real_evidence:
-            return np.arange(0, self.n_real, 3)
-        return np.arange(0, len(self.data), 4)
+        self.data = Sample(rows, imitation_loss(self.reading, n_classes, squared_norm), Progress())
+        # Real rows are held out if they are enough, and otherwise some of each kind.
+        self.has_real_evidence = len(real) >= np.clip(n_rows, 200, 1000)
+        among, stride = (len(real), 3) if self.has_real_evidence else (len(rows), 4)
+        self.judged = np.arange(0, among, stride)
 
     def referee(self, error: float | None, epsilon: float, score_tol: float | None) -> Teacher:
         """The teacher as a referee. Its own `error`, if not given, is measured or guessed."""
@@ -173,25 +148,21 @@ class Lesson:
         partial = bool(n_classes) and not real
         covered = max(support, 0.05) if partial else 1.0
         y = self.labels[judged] if self.labels is not None and real else None
-        share, variance = (
-            np.full(len(judged), covered / len(judged)),
-            (reading if y is None else y).var(),
-        )
-        evidence = Evidence(self.data.rows[judged], share, y, n_classes, variance or 1.0, score_tol)
+        share = np.full(len(judged), covered / len(judged))
+        variance = (reading if y is None else y).var() or 1.0
+        evidence = Evidence(self.data.rows[judged], share, y, n_classes, variance, score_tol)
         if error is None and y is not None:
             error = evidence.error(reading)
         elif error is None:
-            seen = (
-                self.reading[: self.n_real] if real else self.reading[self.n_real :][: len(teacher)]
-            )
-            error = teacher_error(seen, n_classes, support, epsilon) * (support if partial else 1)
+            seen = slice(self.n_real) if real else slice(self.n_real, self.n_real + len(teacher))
+            error = teacher_error(self.reading[seen], n_classes, support, epsilon)
+            error *= support if partial else 1
         shares = np.zeros((2, n_classes))
         if n_classes:
             shares[0] = np.bincount(reading.argmax(axis=1), minlength=n_classes) / len(judged)
             shares[1] = np.bincount(vector_classes(teacher, n_classes), minlength=n_classes)
             shares[1] /= max(self.n_rows, len(teacher)) * covered
-        allowance, temperature = evidence.allowance(error), self.data.loss.width
-        return Teacher(evidence, reading, allowance, temperature, shares[0], shares[1])
+        return Teacher(evidence, reading, evidence.allowance(error), self.data.loss.width, *shares)
 
 
 def reduce_set(
@@ -243,15 +214,14 @@ def reduce_set(
         )
     if not forced and (name not in DEFINITE or len(teacher) < 4):
         return teacher
-    lesson = Lesson.of(teacher, n_classes, n_rows, X, y, rng)
+    lesson = Lesson(teacher, n_classes, n_rows, X, y, rng)
     data, judged = lesson.data, lesson.judged
     referee = lesson.referee(ONE_CLASS_ERROR if one_class else None, epsilon, score_tol)
     rounds = Rounds(data.subset(np.setdiff1d(np.arange(len(data)), judged)), rng)
     search = Search(rounds, referee.evidence, referee)
     training = len(teacher) * min(n_rows, len(data)) * kernel_cost(teacher.vectors)
-    most, work = (
-        (budget, np.inf) if forced else (len(teacher) / 2, LEAST_WORK + TRAININGS * training)
-    )
+    most = budget if forced else len(teacher) / 2
+    work = np.inf if forced else LEAST_WORK + TRAININGS * training
     if best := search.grow(most, work, forced):
         best = search.refine(best, most, work if score_tol else min(work, 2 * rounds.work))
     elif not forced:

@@ -17,13 +17,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from condvm.arrays import Array, Rows, dense
+from condvm.arrays import Array, Rows
 from condvm.kernels import Kernel
 from condvm.machine import Machine
 from condvm.parallel import parallel_map, row_blocks
 from condvm.solvers import voting
 from condvm.solvers.blocks.prediction import estimate
-from condvm.solvers.dual.exact import solve_exact
+from condvm.solvers.dual.exact import solve_exact, warm_starts
 from condvm.solvers.examples import Examples
 from condvm.solvers.progress import Progress
 from condvm.solvers.promise import allowed_excess
@@ -175,17 +175,12 @@ class Stage:
         starts = None
         if solved:
             near = min(solved, key=lambda p: abs(p[0] - point[0]) + 2 * abs(p[1] - point[1]))
-            pairs, ratio = (
-                zip(solved[near], targets.tasks, strict=True),
-                2.0 ** (point[0] - near[0]),
-            )
+            ratio = 2.0 ** (point[0] - near[0])
+            pairs = zip(solved[near], targets.tasks, strict=True)
             starts = [_seed(beta, task.problem.bound, ratio) for beta, task in pairs]
         fit = solve_exact(rows, targets, progress=self.progress, starts=starts, rtol=RTOL)
-        coef, places = dense(fit.machine.coef), np.full(len(rows), -1)
-        places[fit.support] = np.arange(len(coef))
-        solved[point] = [
-            np.append(coef[:, k], 0)[places[t.rows]] for k, t in enumerate(targets.tasks)
-        ]
+        assert fit.support is not None
+        solved[point] = warm_starts(targets, fit.support, fit)
         return replace(fit, machine=rows.unshifted(fit.machine))
 
 
@@ -194,12 +189,8 @@ def _losses(machine: Machine, X: Rows, y: Array, n_classes: int) -> Array:
     outputs, _ = estimate(machine, X)
     if not n_classes:
         return np.tile((outputs[:, 0] - y) ** 2, (2, 1))
-    pair = np.zeros((n_classes, n_classes), int)
-    pair[np.triu_indices(n_classes, 1)] = np.arange(outputs.shape[1])
-    signs = np.sign(y[:, None] - np.arange(n_classes))
-    margins = signs * np.take_along_axis(outputs, (pair + pair.T)[y], axis=1)
-    least = margins.min(axis=1, where=signs != 0, initial=np.inf)
-    return np.array([expit(-least / SMOOTHING), voting.winners(outputs, n_classes) != y])
+    lead = voting.leads(outputs, y, n_classes)
+    return np.array([expit(-lead / SMOOTHING), voting.winners(outputs, n_classes) != y])
 
 
 def _seed(beta: Array, bound: Array, ratio: float) -> Array:
@@ -227,11 +218,9 @@ def _stages(
     first = max(FIRST_ROWS, 3 * ROWS_PER_CLASS * targets.n_classes)
     for stage in reversed(range(int(np.log(max(last / first, 1)) / np.log(GROWTH)) + 1)):
         size, folds, validated = last // GROWTH**stage, [], 0
-        for k in range(n_folds):
-            if (
-                validated < (VALIDATION_ROWS if stage == 0 else VALIDATION_ROWS / 2)
-                and (fold == k).any()
-            ):
+        wanted = VALIDATION_ROWS if stage == 0 else VALIDATION_ROWS / 2
+        for k in range(min(n_folds, n)):
+            if validated < wanted:
                 train = np.flatnonzero(fold != k)[:size]
                 validation = np.delete(rows, train)[:VALIDATION_ROWS]
                 folds.append((rows[train], validation))

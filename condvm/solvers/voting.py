@@ -8,6 +8,7 @@ is then ``f_j - f_i``.
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
+from math import comb
 
 import numpy as np
 from scipy import sparse
@@ -28,12 +29,19 @@ def _pairs(n_classes: int) -> tuple[Array, ...]:
 
 
 @cache
-def _sides(n_classes: int) -> tuple[Rows, Rows]:
+def _sides(n_classes: int) -> list[Rows]:
     """For the first and for the second class of each pair, a (classes, pairs) table of ones."""
-    first, second = _pairs(n_classes)
-    ones, shape = np.ones(len(first)), (n_classes, len(first))
-    tables = [sparse.csr_array((ones, (side, range(len(ones)))), shape) for side in (first, second)]
-    return tables[0], tables[1]
+    identity = sparse.eye_array(n_classes, format="csc")
+    return [identity[:, side].tocsr() for side in _pairs(n_classes)]
+
+
+@cache
+def pairs_of(n_classes: int) -> tuple[Array, Array]:
+    """Each class's pairs, and its sign in each; both of shape (classes, classes - 1)."""
+    table = np.zeros((n_classes, n_classes), int)
+    table[_pairs(n_classes)] = range(comb(n_classes, 2))
+    pairs = (table + table.T)[~np.eye(n_classes, dtype=bool)].reshape(n_classes, -1)
+    return pairs, np.where(np.tri(*pairs.shape, -1), 1.0, -1.0)
 
 
 def is_per_class(n_outputs: int, n_classes: int) -> bool:
@@ -51,10 +59,28 @@ def pair_outputs(outputs: Array, n_classes: int, pairs: Array | None = None) -> 
 
 def paired(machine: Machine, n_classes: int) -> Machine:
     """The same machine with an output for each pair, as libSVM has it."""
-    if not is_per_class(len(machine.offset), n_classes):
-        return machine
-    coef, offset = (pair_outputs(part, n_classes) for part in (machine.coef, machine.offset))
+    per_class = is_per_class(len(machine.offset), n_classes)
+    return _differences(machine, n_classes) if per_class else machine
+
+
+def published(machine: Machine, n_classes: int) -> Machine:
+    """Give three classes an output for each pair, which takes no more room than one for each."""
+    return _differences(machine, n_classes) if n_classes == 3 else machine
+
+
+def _differences(machine: Machine, n_classes: int) -> Machine:
+    first, second = _pairs(n_classes)
+    coef, offset = (a.take(second, -1) - a.take(first, -1) for a in (machine.coef, machine.offset))
     return Machine(machine.kernel, machine.vectors, coef, offset)
+
+
+def leads(outputs: Array, y: Array, n_classes: int) -> Array:
+    """By how much the class `y` of each row leads its strongest rival."""
+    if is_per_class(outputs.shape[1], n_classes):
+        own = np.arange(n_classes) == y[:, None]
+        return outputs[own] - outputs.max(axis=1, where=~own, initial=-np.inf)
+    pairs, signs = pairs_of(n_classes)
+    return (signs[y] * np.take_along_axis(outputs, pairs[y], axis=1)).min(axis=1)
 
 
 def by_class(for_first: Rows, for_second: Rows, n_classes: int) -> Array:

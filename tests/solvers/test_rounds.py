@@ -12,7 +12,7 @@ from condvm.machine import Machine
 from condvm.solvers.blocks.points import lift
 from condvm.solvers.dual.exact import solve_exact
 from condvm.solvers.primal.descent import Descent, Sample, lbfgs
-from condvm.solvers.primal.losses import Hinge, SoftLabels, Tube, softmax
+from condvm.solvers.primal.losses import Hinge, NoisyTube, SoftLabels, softmax
 from condvm.solvers.primal.pursuit import greedy
 from condvm.solvers.primal.rounds import Rounds
 from condvm.solvers.progress import Progress
@@ -26,7 +26,7 @@ C, VALUES = np.full(300, 3.0), np.sin(2 * X[:, 0]) + Y
 LOSSES = {
     "two": Hinge(Y, C, 2, 1.0),
     "four": Hinge(Y + 2 * (X[:, 0] > 0.5), C, 4, 1.0),
-    "real": Tube(VALUES, C, 0, 1.0, 0.1),
+    "real": NoisyTube(VALUES, C, 0, 1.0, 0.1),
     "soft two": SoftLabels(softmax(3 * X[:, 1:] ** 2 - 1), C, 2, 0.4),
     "soft three": SoftLabels(softmax(np.column_stack([X, X[:, 0] * X[:, 1]])), C, 3, 0.4),
 }

@@ -83,6 +83,16 @@ def solve_exact(
     return gather(rows, targets, solutions)
 
 
+def warm_starts(targets: Targets, support: Array, exact: Fit) -> list[Array]:
+    """Each output's dual coefficients in `exact`, whose vectors are these rows of `targets`."""
+    coef, beta, starts = sparse.csc_array(exact.machine.coef), np.zeros(len(targets)), []
+    for (own, _), first, last in zip(targets.tasks, coef.indptr, coef.indptr[1:], strict=False):
+        beta[own] = 0
+        beta[support[coef.indices[first:last]]] = coef.data[first:last]
+        starts.append(beta[own].copy())
+    return starts
+
+
 def one_class_start(rows: TrainingRows, targets: Targets, tol: float, progress: Progress) -> Array:
     """Give their bounds to the rows that a sample's machine finds most outlying."""
     problem, few = targets.tasks[0].problem, np.arange(0, len(rows), THINNING)

@@ -9,16 +9,14 @@ from condvm.arrays import Array, is_sparse
 from condvm.machine import Machine
 from condvm.solvers.blocks.prediction import decision
 from condvm.solvers.primal.losses import softmax
-from condvm.solvers.promise import allowed_excess
+from condvm.solvers.promise import ALLOWED_AUC, allowed_excess
 from condvm.solvers.training import TrainingRows
-from condvm.solvers.voting import is_per_class
+from condvm.solvers.voting import is_per_class, pairs_of
 
 #: The rounding error allowed in a reading, in margins or in standard deviations of the targets.
 ROUNDING = 2e-3
 #: Margins within this of zero count as part of a mistake, which steadies the count.
 RAMP = 0.5
-#: The area under the ROC curve that the promise lets go.
-ALLOWED_AUC = 0.01
 #: Outputs over one of these are tried as log odds.
 TEMPERATURES = np.geomspace(0.1, 3.2, 11)
 
@@ -30,24 +28,10 @@ def class_margins(outputs: Array, n_classes: int) -> Array:
     if is_per_class(outputs.shape[1], n_classes):
         second, best = np.partition(outputs, -2, axis=1)[:, -2:].T[:, :, None]
         return outputs - np.where(outputs == best, second, best)
-    first, second = np.triu_indices(n_classes, 1)
-    outputs, margins = np.ascontiguousarray(outputs.T), np.empty((n_classes, len(outputs)))
-    for c, margin in enumerate(margins):
-        leads = (
-            outputs[second == c].min(0, initial=np.inf),
-            -outputs[first == c].max(0, initial=-np.inf),
-        )
-        np.minimum(*leads, out=margin)
+    outputs, (pairs, signs) = np.ascontiguousarray(outputs.T), pairs_of(n_classes)
+    margins = np.array([(signs[c, :, None] * outputs[pairs[c]]).min(0) for c in range(n_classes)])
     # Where the pairs go round in a circle no class wins them all, yet one is predicted.
     return (margins - np.partition(margins, -2, axis=0)[-2:].mean(axis=0)).T
-
-
-def published(machine: Machine, n_classes: int) -> Machine:
-    """Give three classes an output for each pair, which takes no more room than one for each."""
-    if n_classes != 3:
-        return machine
-    pairs = np.array([[-1, -1, 0], [1, 0, -1], [0, 1, 1]])
-    return Machine(machine.kernel, machine.vectors, machine.coef @ pairs, machine.offset @ pairs)
 
 
 def read(machine: Machine, rows: TrainingRows, n_classes: int, scale: float = 1.0) -> Array:
@@ -142,6 +126,11 @@ class Evidence:
         """What may be added to a referee's `error`."""
         return max(self.score_tol or allowed_excess(error, bool(self.n_classes)), 1e-12)
 
+    @property
+    def allowed_auc(self) -> float:
+        """What may be taken from a referee's area under the ROC curve."""
+        return max(ALLOWED_AUC, self.score_tol or 0.0)
+
     def referee(self, reading: Array) -> "Referee":
         return Referee(self, reading, self.allowance(self.error(reading)))
 
@@ -171,10 +160,8 @@ class Referee:
 
     def measured(self, reading: Array) -> tuple[float, float]:
         """The error that `reading` adds on the labels, and the standard error of that."""
-        evidence = self.evidence
-        added = evidence.share * (
-            evidence.losses(reading, self.reading) - evidence.losses(self.reading)
-        )
+        share, losses = self.evidence.share, self.evidence.losses
+        added = share * (losses(reading, self.reading) - losses(self.reading))
         return float(added.sum()), float(np.std(added) * np.sqrt(len(added)))
 
     def excess(self, reading: Array) -> float:
@@ -194,10 +181,13 @@ class Referee:
 
     def lost_auc(self, reading: Array) -> float:
         """The mean fall in each class's AUC against the rest, in units of what is allowed."""
-        evidence, falls = self.evidence, [0.0]
-        if evidence.y is None or not evidence.n_classes:
+        y, share, n_classes = self.evidence.y, self.evidence.share, self.evidence.n_classes
+        if y is None or not n_classes:
             return 0.0
-        for c in range(evidence.n_classes == 2, evidence.n_classes):
-            sides = evidence.share * (evidence.y == c), evidence.share * (evidence.y != c)
-            falls.append(auc(self.reading[:, c], *sides) - auc(reading[:, c], *sides))
-        return float(np.mean(falls[1:])) / max(ALLOWED_AUC, evidence.score_tol or 0.0)
+
+        def fall(c: int) -> float:
+            sides = share * (y == c), share * (y != c)
+            return auc(self.reading[:, c], *sides) - auc(reading[:, c], *sides)
+
+        classes = [1] if n_classes == 2 else range(n_classes)
+        return float(np.mean([fall(c) for c in classes])) / self.evidence.allowed_auc

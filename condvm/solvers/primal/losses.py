@@ -42,10 +42,6 @@ class Loss(ABC):
         """The offsets of a machine without vectors: one for each class, if there are over two."""
         return np.zeros(self.n_classes if self.n_classes > 2 else 1)
 
-    def slack(self, outputs: Array, rows: slice = slice(None)) -> Array:
-        """How far each row violates each of its constraints, if the loss has any."""
-        raise NotImplementedError
-
     @abstractmethod
     def evaluate(self, outputs: Array, rows: slice = slice(None)) -> tuple[float, Array]:
         """The summed loss of `rows`, and their dual coefficients."""
@@ -82,6 +78,7 @@ class Hinge(Loss):
     """
 
     def slack(self, outputs: Array, rows: slice = slice(None)) -> Array:
+        """How far each row is from leading each rival class by a margin."""
         y = self.y[rows]
         if self.n_classes == 2:
             return 1 - (2 * y[:, None] - 1) * outputs
@@ -114,21 +111,11 @@ class Tube(Loss):
     """The ε-insensitive loss: a smoothed hinge on either side of the target."""
 
     epsilon: float = 0.0
-    fixed: bool = False
 
     def slack(self, outputs: Array, rows: slice = slice(None)) -> Array:
         """Above the tube and below it, of shape (rows, 2)."""
         error = self.y[rows] - outputs[:, 0]
         return (np.array([error, -error]) - self.epsilon).T
-
-    def adapted(self, outputs: Array, smoothing: float = 1.0) -> Self:
-        if self.fixed:
-            return self
-        # Quadratic over most of the noise, since the score is a squared error; linear for outliers.
-        distance = np.abs(self.slack(outputs).max(axis=1))
-        width = 8 * max(float(np.median(distance)), float(distance.mean()) / 4) or self.width
-        # On so wide a parabola a typical dual is 0.4 of its bound, where the SVM's is all of it.
-        return replace(self, width=smoothing * width, weight=(1 + 1.5 * smoothing) * self.weight)
 
     def constant(self) -> Array:
         return np.array([np.median(self.y)])
@@ -143,6 +130,17 @@ class Tube(Loss):
 
     def margin(self, outputs: Array) -> Array:
         return -self.slack(outputs).max(axis=1) / self.width - 0.5
+
+
+class NoisyTube(Tube):
+    """A tube around measured targets, whose width follows their noise."""
+
+    def adapted(self, outputs: Array, smoothing: float = 1.0) -> Self:
+        # Quadratic over most of the noise, since the score is a squared error; linear for outliers.
+        distance = np.abs(self.slack(outputs).max(axis=1))
+        width = 8 * max(float(np.median(distance)), float(distance.mean()) / 4) or self.width
+        # On so wide a parabola a typical dual is 0.4 of its bound, where the SVM's is all of it.
+        return replace(self, width=smoothing * width, weight=(1 + 1.5 * smoothing) * self.weight)
 
 
 def softmax(scores: Array) -> Array:

@@ -8,8 +8,9 @@ import numpy as np
 
 from condvm.arrays import Array, Rows
 from condvm.machine import Machine
-from condvm.solvers.primal.evidence import Evidence, Referee, published
+from condvm.solvers.primal.evidence import Evidence, Referee
 from condvm.solvers.primal.rounds import Rounds
+from condvm.solvers.voting import published
 
 FIRST_VECTORS = 8
 #: A machine passes if it is expected to use no more than this share of the allowance.
@@ -20,6 +21,8 @@ FASTEST_DECAY = 3.0
 PRUNING = 0.7
 #: Held-out rows in one allowance, below which they cannot show a small excess.
 THIN_EVIDENCE = 1.5
+#: The loss is made this many times less smooth, if that gains this many allowances.
+SHARPER, WORTH_SHARPENING = 5.0, 0.15
 
 
 class Trial(NamedTuple):
@@ -37,6 +40,7 @@ class Search:
     ----------
     lost : returns a point for each group of rows that a machine has lost, or None
     record : is called with each trial
+    sharpenings : how often the loss may yet be made less smooth
     """
 
     rounds: Rounds
@@ -47,6 +51,7 @@ class Search:
     trials: list[Trial] = field(default_factory=list)
     seeds: Rows | None = None
     size: int = 0
+    sharpenings: int = 2
 
     def run(self, size: int) -> Trial:
         """Run a round that ends with `size` vectors."""
@@ -59,6 +64,30 @@ class Search:
 
     def tried(self, machine: Machine) -> Trial:
         return Trial(machine, self.evidence.read(published(machine, self.evidence.n_classes)))
+
+    def gain(self, smaller: Trial, larger: Trial) -> tuple[float, float]:
+        """What `larger` gains on the held-out rows, and its standard error, in allowances."""
+        referee = self.evidence.referee(larger.reading)
+        gain, noise = referee.measured(smaller.reading)
+        return gain / referee.allowance, noise / referee.allowance
+
+    def sharpen_loss(self) -> None:
+        """Keep nearer to the SVM's own loss from now on, if smoothing it does harm.
+
+        Mostly it helps, since a corner lets single rows steer a small machine. But where C is
+        small, the penalty holds the machine far from the data, and the loss decides where.
+        """
+        rounds = self.rounds
+        while self.sharpenings:
+            rounds.smoothing /= SHARPER
+            sharp = self.tried(rounds.solved(self.trials[-1].machine))
+            gain, noise = self.gain(self.trials[-1], sharp)
+            if gain > max(WORTH_SHARPENING, noise / 2):
+                earlier = [self.tried(rounds.solved(trial.machine)) for trial in self.trials[-3:-1]]
+                self.trials, self.sharpenings = [*earlier, sharp], self.sharpenings - 1
+            else:
+                rounds.smoothing, self.sharpenings = rounds.smoothing * SHARPER, 0
+            rounds.machine = self.trials[-1].machine
 
     def next_sizes(self, most: float, work: float) -> list[int]:
         """The doublings that are left, within `most` vectors and `work` in all."""
