@@ -24,13 +24,14 @@ def dense(X: Rows) -> Array:
     return X.toarray() if is_sparse(X) else np.asarray(X)
 
 
-def stack(parts: Sequence[Rows]) -> Rows:
-    """Put rows under one another; the result is sparse if any part is."""
+def stack(parts: Sequence[Rows], axis: int = 0) -> Rows:
+    """Put rows under one another, or side by side; the result is sparse if any part is."""
     if any(map(is_sparse, parts)):
         from scipy import sparse
 
-        return sparse.vstack([sparse.csr_array(part) for part in parts], format="csr")
-    return np.concatenate(parts)
+        join = sparse.hstack if axis else sparse.vstack
+        return join([sparse.csr_array(part) for part in parts], format="csr")
+    return np.concatenate(parts, axis)
 
 
 def squared_norms(X: Rows) -> Array:

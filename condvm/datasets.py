@@ -73,11 +73,9 @@ def load_results(name: str) -> dict[str, Any]:
     >>> sorted(load_results("swiss_roll"))
     ['machine', 'results', 'versions']
     """
-    package = Path(__file__).parent
-    # A wheel holds a copy of the checkout's folder.
-    folder = (
-        package / "results" if (package / "results").is_dir() else package.parent / "book/results"
-    )
+    folder = Path(__file__).parent / "results"  # A wheel holds a copy of the checkout's folder.
+    if not folder.is_dir():
+        folder = Path(__file__).parents[1] / "book/results"
     paths = {path.stem: path for path in sorted(folder.glob("*.json"))}
     if name not in paths:
         raise ValueError(f"no results are named {name!r}; there are {', '.join(paths)}")

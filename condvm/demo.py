@@ -9,7 +9,7 @@ from sklearn.svm import SVC
 
 from condvm.arrays import Array
 from condvm.datasets import make_swiss_roll
-from condvm.estimators import CondensedSVC
+from condvm.estimators.condensed import CondensedSVC
 from condvm.io.atomic import save_figure
 from condvm.io.paths import FilePath, check_output
 from condvm.plots import plot_points, plot_vectors
@@ -38,9 +38,8 @@ def trial(name: str, model: Any, train: tuple[Array, Array], test: tuple[Array, 
     fitted = time.perf_counter()
     predicted = model.predict(test[0])
     seconds = fitted - start, time.perf_counter() - fitted
-    return Trial(
-        name, len(train[1]), model.support_vectors_, *seconds, (predicted == test[1]).mean()
-    )
+    accuracy = (predicted == test[1]).mean()
+    return Trial(name, len(train[1]), model.support_vectors_, *seconds, accuracy)
 
 
 def table(trials: list[Trial]) -> str:

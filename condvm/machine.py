@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from condvm.arrays import Array, Rows, dense
+from condvm.arrays import Array, Rows, dense, is_sparse
 from condvm.kernels import Kernel
 
 #: Kernel values held at once while predicting.
@@ -92,7 +92,10 @@ class Machine:
         -------
         Machine
         """
-        identity = np.eye(len(self.offset))
+        n = len(self.offset)
+        # Hundreds of classes have tens of thousands of pairs, so a sparse table stays sparse.
+        diagonal = np.ones(n), np.arange(n), np.arange(n + 1)
+        identity = type(self.coef.tocsr())(diagonal) if is_sparse(self.coef) else np.eye(n)
         return Machine(self.kernel, self.primal_weights().T, identity, self.offset)
 
     def pruned(self) -> "Machine":

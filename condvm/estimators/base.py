@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -26,11 +26,10 @@ from condvm.estimators.checks import (
     fastest_form,
     is_matrix,
 )
-from condvm.estimators.docstrings import documented
+from condvm.estimators.docstrings import estimator
 from condvm.kernels import Kernel
 from condvm.parallel import all_cores
 from condvm.reference.qp import TOLERANCE
-from condvm.solvers.blocks.prediction import decision
 from condvm.solvers.certificate import DOUBTFUL_ROWS, Certificate, certify
 from condvm.solvers.examples import Examples
 from condvm.solvers.progress import Progress
@@ -47,8 +46,7 @@ _SHORTFALLS = {
 }
 
 
-@documented
-@dataclass(kw_only=True, eq=False, repr=False)
+@estimator
 class KernelMachine(FittedAttributes, ABC):
     """The base of the estimators. A subclass pairs a kind of target with a solver."""
 
@@ -133,14 +131,13 @@ class KernelMachine(FittedAttributes, ABC):
         with all_cores():
             examples, _ = self._examples(X, y, sample_weight).distinct()
             self._check_learnable(examples)
-            rows, targets = TrainingRows.of(machine.kernel, examples.X), self._targets(examples)
-            errors = targets.errors(decision(machine, examples.X))
-            return certify(machine, rows, targets, errors, doubtful_rows, Progress(self.max_time))
+            targets = self._targets(examples)
+            return certify(machine, examples.X, targets, doubtful_rows, Progress(self.max_time))
 
     @contextmanager
     def _training(self, anew: bool) -> Iterator[Progress]:
         """Lend the cores and a progress; after an error or Ctrl-C, put the earlier model back."""
-        check_settings(self.get_params(deep=False))
+        check_settings(vars(self))
         before = dict(vars(self))
         layout = "{desc}: {n} steps [{elapsed}{postfix}]"
         bar = tqdm(desc=type(self).__name__, bar_format=layout) if self.verbose else None

@@ -1,5 +1,6 @@
 """Refuse bad settings and bad data, in words that name the cause."""
 
+from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any
 
@@ -25,12 +26,13 @@ def _one_of(value: Any, *choices: str) -> bool:
     return isinstance(value, str) and value in choices
 
 
+_SHARE = (lambda v: _number(v) and 0 < v <= 1, "above 0 and at most 1")
 _RULES = {
     "C": (
         lambda v: isinstance(v, Real) and (1e-20 <= float(v) <= 1e20 or v == np.inf),
         "above 0: from 1e-20 to 1e20, or inf",
     ),
-    "nu": (lambda v: _number(v, 0) and 0 < v <= 1, "above 0 and at most 1"),
+    "nu": _SHARE,
     "tol": (lambda v: _number(v) and v > 0, "a finite number above 0"),
     "kernel": (lambda v: callable(v) or _one_of(v, *KERNELS), f"a function or one of {KERNELS}"),
     "gamma": (lambda v: _one_of(v, "scale", "auto") or _number(v, 0), "'scale', 'auto' or ≥ 0"),
@@ -42,8 +44,9 @@ _RULES = {
     "score_tol": (lambda v: v is None or (_number(v) and 0 < v < 1), "None, or between 0 and 1"),
     "max_vectors": (lambda v: v is None or _number(v, 1, Integral), "None or a whole number ≥ 1"),
     "doubtful_rows": (lambda v: _number(v, 2, Integral), "a whole number ≥ 2"),
+    "max_samples": (lambda v: _number(v, 100, Integral), "a whole number ≥ 100"),
     "solver": (lambda v: _one_of(v, "auto", "paper"), "'auto' or 'paper'"),
-    "theta": (lambda v: _number(v, 0) and 0 < v <= 1, "above 0 and at most 1"),
+    "theta": _SHARE,
     "decision_function_shape": (lambda v: _one_of(v, "ovr", "ovo"), "'ovr' or 'ovo'"),
     "class_weight": (
         lambda v: v is None or isinstance(v, dict) or _one_of(v, "balanced"),
@@ -52,7 +55,7 @@ _RULES = {
 }
 
 
-def check_settings(settings: dict[str, Any]) -> None:
+def check_settings(settings: Mapping[str, Any]) -> None:
     """Raise a ValueError for the first setting that is out of range."""
     for name, (is_valid, wanted) in _RULES.items():
         if name in settings and not is_valid(settings[name]):

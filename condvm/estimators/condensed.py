@@ -1,7 +1,7 @@
 """The Condensed Vector Machine."""
 
 from copy import copy, deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +11,7 @@ from sklearn.utils.validation import validate_data
 from condvm.arrays import Array
 from condvm.estimators import blocks
 from condvm.estimators.base import KernelMachine
-from condvm.estimators.docstrings import documented
+from condvm.estimators.docstrings import estimator
 from condvm.estimators.outputs import Classifier, OneClass, Regressor
 from condvm.solvers.examples import Examples
 from condvm.solvers.paper import solve_paper
@@ -23,8 +23,7 @@ from condvm.solvers.targets import Fit, Targets
 from condvm.solvers.training import TrainingRows
 
 
-@documented
-@dataclass(kw_only=True, eq=False, repr=False)
+@estimator
 class Condensed(KernelMachine):
     """Merges vectors while it trains, on rows in memory, in a stream, on disk or on a cluster."""
 
@@ -150,8 +149,7 @@ class Condensed(KernelMachine):
         return twin
 
 
-@documented
-@dataclass(kw_only=True, eq=False, repr=False)
+@estimator
 class CondensedSVC(Classifier, Condensed):
     """A support vector classifier that merges its vectors while it trains.
 
@@ -205,8 +203,7 @@ class CondensedSVC(Classifier, Condensed):
         return self._partial_fit(X, y, sample_weight, classes)
 
 
-@documented
-@dataclass(kw_only=True, eq=False, repr=False)
+@estimator
 class CondensedSVR(Regressor, Condensed):
     """A support vector regressor that merges its vectors while it trains.
 
@@ -229,8 +226,7 @@ class CondensedSVR(Regressor, Condensed):
     """
 
 
-@documented
-@dataclass(kw_only=True, eq=False, repr=False)
+@estimator
 class CondensedOneClassSVM(OneClass, Condensed):
     """A one-class SVM, for detecting outliers and novelties, that merges its vectors.
 

@@ -2,9 +2,9 @@
 
 import inspect
 import re
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from textwrap import indent
-from typing import Any, TypeVar
+from typing import Any, TypeVar, dataclass_transform
 
 Documented = TypeVar("Documented")
 
@@ -114,3 +114,9 @@ def documented(target: Documented) -> Documented:
         if member.__doc__:
             member.__doc__ = re.sub(r"(?m)^( *)\$(\w+)$", expanded, member.__doc__)
     return target
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+def estimator(kind: type[Documented]) -> type[Documented]:
+    """Make the fields of a class, and of its bases, its `documented` keyword parameters."""
+    return documented(dataclass(kind, kw_only=True, eq=False, repr=False))

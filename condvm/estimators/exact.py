@@ -1,9 +1,7 @@
 """The uncondensed SVMs."""
 
-from dataclasses import dataclass
-
 from condvm.estimators.base import KernelMachine
-from condvm.estimators.docstrings import documented
+from condvm.estimators.docstrings import estimator
 from condvm.estimators.outputs import Classifier, OneClass, Regressor
 from condvm.solvers.dual.exact import solve_exact
 from condvm.solvers.progress import Progress
@@ -18,8 +16,7 @@ class Exact(KernelMachine):
         return solve_exact(rows, targets, self.tol, progress)
 
 
-@documented
-@dataclass(kw_only=True, eq=False, repr=False)
+@estimator
 class ExactSVC(Classifier, Exact):
     """The support vector classifier that libSVM finds, by block decomposition.
 
@@ -45,8 +42,7 @@ class ExactSVC(Classifier, Exact):
     """
 
 
-@documented
-@dataclass(kw_only=True, eq=False, repr=False)
+@estimator
 class ExactSVR(Regressor, Exact):
     """The ε-insensitive support vector regressor that libSVM finds, by block decomposition.
 
@@ -72,8 +68,7 @@ class ExactSVR(Regressor, Exact):
     """
 
 
-@documented
-@dataclass(kw_only=True, eq=False, repr=False)
+@estimator
 class ExactOneClassSVM(OneClass, Exact):
     """The one-class SVM that libSVM finds, for detecting outliers and novelties.
 

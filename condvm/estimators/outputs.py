@@ -1,6 +1,6 @@
 """The three kinds of target: classes, real numbers, and none."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from math import comb
 from typing import Any
@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_array
 from condvm.arrays import Array, Rows
 from condvm.estimators.base import KernelMachine
 from condvm.estimators.checks import MOST_CLASSES, check_weights
-from condvm.estimators.docstrings import documented
+from condvm.estimators.docstrings import documented, estimator
 from condvm.estimators.prediction import ClassPredictor, OutlierPredictor, ValuePredictor
 from condvm.kernels import Kernel
 from condvm.solvers import voting
@@ -34,7 +34,7 @@ def _has_probabilities(model: "Classifier") -> bool:
     return True
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@estimator
 class Classifier(ClassifierMixin, KernelMachine, ClassPredictor):
     """Any number of classes, one against one, on one set of vectors."""
 
@@ -149,7 +149,7 @@ class Classifier(ClassifierMixin, KernelMachine, ClassPredictor):
             self.calibration_ = calibrate(scores, self._totals(examples))
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@estimator
 class Regressor(RegressorMixin, KernelMachine, ValuePredictor):
     """One real target, with errors up to `epsilon` free of charge."""
 
@@ -163,8 +163,7 @@ class Regressor(RegressorMixin, KernelMachine, ValuePredictor):
         return Targets(examples.y, self.C * examples.weight, epsilon=float(self.epsilon))
 
 
-@documented
-@dataclass(kw_only=True, eq=False, repr=False)
+@estimator
 class OneClass(OutlierMixin, KernelMachine, OutlierPredictor):
     """No target: a boundary that leaves the share `nu` of the rows outside."""
 

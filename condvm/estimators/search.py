@@ -11,6 +11,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from condvm.arrays import Array
+from condvm.estimators.checks import check_settings
 from condvm.estimators.docstrings import documented
 from condvm.estimators.outputs import Classifier, Regressor
 from condvm.solvers.search import search
@@ -108,9 +109,8 @@ class SVMSearchCV(MetaEstimatorMixin, BaseEstimator):
         first = {"C": probe.C, "gamma": kernel.gamma}
         params = {name: first[name] * getattr(best, name) for name in names}
         if self.refit:
-            self.best_estimator_ = (
-                clone(self.estimator).set_params(**params).fit(X, y, sample_weight)
-            )
+            tuned = clone(self.estimator).set_params(**params)
+            self.best_estimator_ = tuned.fit(X, y, sample_weight)
         C, gamma, sizes, scores = np.transpose(trials)
         self.best_params_, self.best_score_ = params, best.score
         self.cv_results_ = {
@@ -161,8 +161,7 @@ class SVMSearchCV(MetaEstimatorMixin, BaseEstimator):
             raise ValueError(
                 f"parameters must name C, or gamma where the kernel has it, not {self.parameters!r}"
             )
-        if not (isinstance(self.max_samples, int | np.integer) and self.max_samples >= 100):
-            raise ValueError(f"max_samples must be a whole number ≥ 100, not {self.max_samples!r}")
+        check_settings(vars(self))
         return names
 
     def __sklearn_tags__(self) -> Any:

@@ -150,8 +150,8 @@ def _rescaled(machine: Machine, factor: float, shift: float) -> Machine:
         )
     offset = factor * machine.offset + shift
     if kernel.name == "linear":  # Each output needs one vector: its weights.
-        identity = sparse.eye_array(len(offset), format="csr")
-        return Machine(kernel, factor * machine.primal_weights().T, identity, offset)
+        machine = machine.collapsed()
+        return Machine(kernel, factor * machine.vectors, machine.coef, offset)
     vectors, coef = machine.vectors, factor * machine.coef
     if not len(machine):  # Neither C nor ONNX Runtime's SVM operators take an empty table.
         vectors, coef = sparse.csr_array((1, vectors.shape[1])), np.zeros((1, len(offset)))

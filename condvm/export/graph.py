@@ -9,6 +9,7 @@ from condvm import __version__
 from condvm.arrays import Array, dense
 from condvm.export.description import MOST_LOG_ODDS, Description
 from condvm.export.scaling import Scaling
+from condvm.solvers.blocks.points import LEAST_EXPONENT
 
 try:
     import onnxruntime
@@ -20,8 +21,6 @@ except ImportError as error:
 
 #: Old enough for runtimes that are years behind.
 OPSET, IR_VERSION = 13, 7
-#: e⁻⁵⁰ is as good as zero, and products of subnormal numbers are slow.
-LEAST_EXPONENT = -50.0
 
 
 class Output(NamedTuple):
@@ -63,9 +62,8 @@ class Graph:
         z = self.cast(x, self.dtype)
         if scaling.clips:
             # Some runtimes' Min and Max drop a NaN, and x - x restores it.
-            z = self(
-                "Add", self("Min", self("Max", z, scaling.low), scaling.high), self("Sub", z, z)
-            )
+            clipped = self("Min", self("Max", z, scaling.low), scaling.high)
+            z = self("Add", clipped, self("Sub", z, z))
         if scaling.scales:
             z = self("Mul", self("Sub", z, scaling.centre), scaling.factor)
         if scaling.squashes:
@@ -84,11 +82,9 @@ class Graph:
         kernel = self.description.machine.kernel
         if kernel.name in ("poly", "sigmoid"):
             inner = self("Gemm", z, kernel.gamma * vectors.T, [float(kernel.coef0)])
-            return (
-                self("Pow", inner, 1.0 * kernel.degree)
-                if kernel.name == "poly"
-                else self("Tanh", inner)
-            )
+            if kernel.name == "sigmoid":
+                return self("Tanh", inner)
+            return self("Pow", inner, 1.0 * kernel.degree)
         if kernel.name == "laplacian":
             total: Any = 0.0
             for place, column in enumerate(vectors.T):  # All at once would take rows × vectors × d.
@@ -119,9 +115,8 @@ class Graph:
         """Add the vote, which gives the position of each row's class."""
         if self.description.by_class:
             return self("ArgMax", outputs, axis=1)
-        wins = self(
-            "GreaterOrEqual" if self.description.kind == "one-class" else "Greater", outputs, 0.0
-        )
+        comparison = "GreaterOrEqual" if self.description.kind == "one-class" else "Greater"
+        wins = self(comparison, outputs, 0.0)
         if len(self.description.classes) == 2:
             return self.cast(wins, np.int64)
         first, second = self._sides()

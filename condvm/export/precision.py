@@ -99,9 +99,8 @@ def _drawn(description: Description, X: Any, count: int, rng: np.random.Generato
     scaling = description.scaling
     if description.names and tuple(getattr(X, "columns", description.names)) != description.names:
         raise ValueError(f"the columns of X must be {list(description.names)}, in that order")
-    X = check_array(
-        X, accept_sparse="csr", ensure_all_finite="allow-nan" if scaling.fills else True
-    )
+    finite = "allow-nan" if scaling.fills else True
+    X = check_array(X, accept_sparse="csr", ensure_all_finite=finite)
     if X.shape[1] != scaling.n_inputs:
         raise ValueError(f"X has {X.shape[1]} columns, but the model takes {scaling.n_inputs}")
     return dense(X[rng.permutation(X.shape[0])[:count]]).astype(float)

@@ -136,10 +136,8 @@ def scaling_of_table(model: TableModel, inputs: Sequence[str]) -> Scaling:
         if features.limit == np.inf:  # The shift that keeps zero at zero then undoes the centring.
             return scaling
         centre = scaling.centre if features.centre is None else features.centre
-        limit, shift = (
-            np.full(len(centre), features.limit),
-            squash(centre * scaling.factor, features.limit),
-        )
+        limit = np.full(len(centre), features.limit)
+        shift = squash(centre * scaling.factor, features.limit)
         return _saturating(replace(scaling, centre=centre, limit=limit, shift=shift))
     rows: list[tuple[Any, ...]] = []
     for column in features.columns:

@@ -59,9 +59,8 @@ def to_sklearn(model: Any) -> Any:
             "may change its answers; export_onnx and export_c keep them",
             stacklevel=2,
         )
-    scalers = (
-        _transformers(description.scaling) if isinstance(model, TableModel) else deepcopy(scalers)
-    )
+    is_table = isinstance(model, TableModel)
+    scalers = _transformers(description.scaling) if is_table else deepcopy(scalers)
     return make_pipeline(*scalers, svm) if scalers else svm
 
 

@@ -87,11 +87,11 @@ class Scores(NamedTuple):
 
 
 def logistic_fit(
-    group: Array, z: Array, base: Array, target: Array, weight: Array, prior: Array, pull: float
+    group: Array, z: Array, base: Array, target: Array, weight: Array, prior: Array, ridge: float
 ) -> Array:
     """For each group, the ``(a, b)`` of least log loss for the log odds ``a z + b + base``.
 
-    `prior` has the shape (2, groups), and ``pull * |(a, b) - prior|² / 2`` is added to the loss.
+    `prior` has the shape (2, groups), and ``ridge * |(a, b) - prior|² / 2`` is added to the loss.
     """
 
     def sums(values: Array) -> Array:
@@ -99,18 +99,18 @@ def logistic_fit(
 
     def loss(ab: Array) -> Array:
         odds = ab[0, group] * z + ab[1, group] + base
-        return sums(np.logaddexp(0, odds) - target * odds) + pull * ((ab - prior) ** 2).sum(0) / 2
+        return sums(np.logaddexp(0, odds) - target * odds) + ridge * ((ab - prior) ** 2).sum(0) / 2
 
     ab, now, length = prior, loss(prior), np.ones(prior.shape[1])
     for _ in range(60):  # Newton's method; a group whose step fails tries half of it next.
         p = (1 + np.tanh((ab[0, group] * z + ab[1, group] + base) / 2)) / 2
-        grad = np.array([sums((p - target) * z), sums(p - target)]) + pull * (ab - prior)
+        grad = np.array([sums((p - target) * z), sums(p - target)]) + ridge * (ab - prior)
         zz, z1, ones = (sums(p * (1 - p) * term) for term in (z * z, z, 1.0))
-        hessian = np.array([[zz + pull, z1], [z1, ones + pull]])
+        hessian = np.array([[zz + ridge, z1], [z1, ones + ridge]])
         step = np.linalg.solve(hessian.T, grad.T[..., None])[..., 0].T
         # A slope that would fall below its floor stops there, and the intercept makes up for it.
         step[0] = np.minimum(step[0], ab[0] - LEAST_SLOPE)
-        step[1] = (grad[1] - z1 * step[0]) / (ones + pull)
+        step[1] = (grad[1] - z1 * step[0]) / (ones + ridge)
         if np.abs(step).max() < 1e-4:
             break
         then = loss(ab - length * step)
@@ -173,15 +173,14 @@ def calibrate(scores: Scores, totals: Array) -> Calibration:
     z, label = (output - mean[pair]) / spread[pair], classes[pair, side]
     # Give each class its share of the whole data, and the mean row a weight of at least 1.
     share = (totals / totals.sum()).clip(min=1e-100)
-    weight = (
-        weight * share[label] * max(len(weight), weight.sum()) / np.bincount(label, weight)[label]
-    )
+    total = max(len(weight), weight.sum())
+    weight = weight * share[label] * total / np.bincount(label, weight)[label]
     base = np.log(share[classes[:, 1]] / share[classes[:, 0]])
     # Platt's targets: each class gives up about one row, so that no sample proves certainty.
     doubt = 1 / (np.bincount(label, weight)[label] + 2 * (n_classes - 1))
     data = z, base[pair], np.abs(side - doubt), weight
     # A pair with few rows stays near the fit of all pairs together.
-    pooled = logistic_fit(0 * pair, *data, prior=np.array([[1.0], [0.0]]), pull=1e-3)
-    a, b = logistic_fit(pair, *data, prior=pooled.repeat(n_pairs, axis=1), pull=0.3)
+    pooled = logistic_fit(0 * pair, *data, prior=np.array([[1.0], [0.0]]), ridge=1e-3)
+    a, b = logistic_fit(pair, *data, prior=pooled.repeat(n_pairs, axis=1), ridge=0.3)
     slope = np.where((totals[classes] > 0).all(axis=1) & (spread > LEAST_SPREAD), a / spread, 0.0)
     return Calibration(slope, base + b - slope * mean)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from condvm.arrays import Array, largest
+from condvm.arrays import Array, Rows, largest
 from condvm.machine import Machine
 from condvm.reference.qp import Problem
 from condvm.solvers.blocks.prediction import decision
@@ -50,12 +50,14 @@ def squared_norm(machine: Machine) -> float:
     return float((machine.coef * (decision(machine, machine.vectors) - machine.offset)).sum())
 
 
+def expansion(rows: TrainingRows, beta: Array, some: Array) -> Machine:
+    """The machine of `some` of the rows and their coefficients, with no offset."""
+    return Machine(rows.kernel, rows.take(some), beta[some, None], np.zeros(1))
+
+
 def dual_value(rows: TrainingRows, problem: Problem, beta: Array) -> float:
     """The best dual value on the line from zero to `beta`, as far as that is feasible."""
-    support = np.flatnonzero(beta)
-    quadratic = squared_norm(
-        Machine(rows.kernel, rows.take(support), beta[support, None], np.zeros(1))
-    )
+    quadratic = squared_norm(expansion(rows, beta, np.flatnonzero(beta)))
     linear = beta @ problem.target - problem.epsilon * np.abs(beta).sum()
     scale = 1.0 if problem.total else np.clip(linear / max(quadratic, 1e-300), 0, 1)
     return float(scale * linear - scale**2 * quadratic / 2)
@@ -74,8 +76,7 @@ def lower_bound(
     margin = problem.margin(error)
     beta = problem.balanced(np.where(error > 0, problem.upper, problem.lower) * (margin < 0))
     doubtful = largest(-np.abs(margin), doubtful_rows)
-    settled = np.setdiff1d(np.flatnonzero(beta), doubtful)
-    fixed = Machine(rows.kernel, rows.take(settled), beta[settled, None], np.zeros(1))
+    fixed = expansion(rows, beta, np.setdiff1d(np.flatnonzero(beta), doubtful))
     part = problem[doubtful]
     part = replace(part, target=part.target - decision(fixed, rows.take(doubtful))[:, 0])
     tol = 1e-2 * problem.scale
@@ -84,16 +85,12 @@ def lower_bound(
 
 
 def certify(
-    machine: Machine,
-    rows: TrainingRows,
-    targets: Targets,
-    errors: list[Array],
-    doubtful_rows: int = DOUBTFUL_ROWS,
-    progress: Progress | None = None,
+    machine: Machine, X: Rows, targets: Targets, doubtful_rows: int, progress: Progress
 ) -> Certificate:
-    """Certify `machine`, whose `errors` on the rows of each task are given."""
+    """Certify `machine`, which has an output for each task of `targets` on the rows `X`."""
+    rows, errors = TrainingRows.of(machine.kernel, X), targets.errors(decision(machine, X))
     bounds = [
-        lower_bound(rows[own], problem, error, doubtful_rows, progress or Progress())
+        lower_bound(rows[own], problem, error, doubtful_rows, progress)
         for (own, problem), error in zip(targets.tasks, errors, strict=True)
     ]
     loss = targets.loss(errors) + targets.tasks[0].problem.total * machine.offset[0]

@@ -4,9 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy import sparse
 
-from condvm.arrays import Array, Rows, row_width, squared_norms, stack
+from condvm.arrays import Array, Rows, is_sparse, row_width, squared_norms, stack
 from condvm.machine import Machine
 from condvm.parallel import gathered, parallel_map, row_blocks
 from condvm.solvers.blocks.prediction import decision
@@ -59,13 +58,11 @@ class Examples:
         def differ(part: slice) -> Array:
             one, other = order[suspects[part]], order[suspects[part] - 1]
             unequal = self.X[one] != self.X[other]
-            rows = unequal.sum(axis=1) > 0 if sparse.issparse(unequal) else unequal.any(axis=1)
+            rows = unequal.sum(axis=1) > 0 if is_sparse(unequal) else unequal.any(axis=1)
             return rows | (self.y[one] != self.y[other])
 
-        new = np.ones(len(order), bool)
-        new[suspects] = np.concatenate(
-            parallel_map(differ, row_blocks(len(suspects), row_width(self.X)))
-        )
+        new, blocks = np.ones(len(order), bool), row_blocks(len(suspects), row_width(self.X))
+        new[suspects] = np.concatenate(parallel_map(differ, blocks))
         starts = np.flatnonzero(new)
         first = np.minimum.reduceat(order, starts)
         return replace(self[first], weight=np.add.reduceat(self.weight[order], starts)), first
@@ -74,7 +71,7 @@ class Examples:
         """A number for each row, the same for equal rows: its projection on a fixed direction."""
         X = self.X
         direction = np.random.default_rng(0).uniform(-1, 1, X.shape[1])
-        if sparse.issparse(X):
+        if is_sparse(X):
             return X @ direction
         # Not BLAS, whose rounding depends on where in the matrix a row stands.
         projections = parallel_map(
@@ -88,12 +85,10 @@ class Examples:
         X, share = self.X, self.weight / (self.weight.sum() * self.X.shape[1])
         with np.errstate(over="ignore", invalid="ignore"):
             mean = float((share @ X).sum())
-            if sparse.issparse(X):
+            if is_sparse(X):
                 return float(share @ squared_norms(X.astype(float)) - mean**2)
-            blocks = row_blocks(*X.shape)
-            return float(
-                sum(share[rows] @ squared_norms(X[rows] - np.float64(mean)) for rows in blocks)
-            )
+            centre, blocks = np.float64(mean), row_blocks(*X.shape)
+            return float(sum(share[rows] @ squared_norms(X[rows] - centre) for rows in blocks))
 
     def merit(self, margin: Array) -> Array:
         """How much each row deserves a place in a sample."""
@@ -106,14 +101,9 @@ class Examples:
         return rows, replace(self[rows], weight=self.weight[rows] * weight)
 
 
-def scale_of(targets: Targets) -> float:
-    """The unit of `Targets.margin`, which in regression depends on the rows at hand."""
-    return 1.0 if targets.n_classes else targets.tasks[0].problem.scale
-
-
 def margins(machine: Machine, X: Rows, targets: Targets, scale: float) -> Array:
     """`Targets.margin` in units of `scale`, so that rows of different batches can be compared."""
     outputs = decision(machine, X)
     if targets.n_classes:
         return leads(outputs, targets.y, targets.n_classes) - 1
-    return targets.margin(targets.errors(outputs)) * (scale_of(targets) / scale)
+    return targets.margin(targets.errors(outputs)) * (targets.scale / scale)

@@ -12,7 +12,7 @@ import numpy as np
 
 from condvm.arrays import Array
 from condvm.machine import Machine
-from condvm.solvers.examples import Examples, margins, scale_of
+from condvm.solvers.examples import Examples, margins
 from condvm.solvers.sampling import importance
 from condvm.solvers.targets import Fit, Targets
 
@@ -92,7 +92,7 @@ class Sampler:
             seed=self.seed + 1,
             size=size,
             machine=fit.machine,
-            scale=scale_of(self.targets_of(sample)),
+            scale=self.targets_of(sample).scale,
             rates=np.maximum(boost, 1) * rate,
         )
 

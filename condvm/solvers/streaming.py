@@ -8,7 +8,7 @@ import numpy as np
 
 from condvm.arrays import Array, Rows, dense, squared_norms
 from condvm.machine import Machine
-from condvm.solvers.examples import Examples, margins, scale_of
+from condvm.solvers.examples import Examples, margins
 from condvm.solvers.promise import allowed_excess
 from condvm.solvers.targets import Fit, Targets
 
@@ -114,7 +114,7 @@ class Stream:
 
     def refitted(self, examples: Examples, targets: Targets, fit: Fit) -> Self:
         """Hold the `examples` on which `fit` was made, in place of the rows so far."""
-        stream = replace(self, parts=(examples,), margins=(fit.margin,), scale=scale_of(targets))
+        stream = replace(self, parts=(examples,), margins=(fit.margin,), scale=targets.scale)
         return replace(stream, capacity=max(self.capacity, 4 * len(fit.machine)), ledger=None)
 
     def extended(self, batch: Examples, targets: Targets, machine: Machine) -> Self:

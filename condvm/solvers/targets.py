@@ -45,6 +45,11 @@ class Targets:
     def kind(self) -> Kind:
         return "one-class" if self.nu else "classification" if self.n_classes else "regression"
 
+    @property
+    def scale(self) -> float:
+        """The unit of `margin`, which in regression depends on the rows at hand."""
+        return 1.0 if self.n_classes else self.tasks[0].problem.scale
+
     def sample(self, rows: Array, weight: Array | float = 1.0) -> Self:
         """Keep `rows`, each standing for `weight` of them."""
         return replace(self, y=self.y[rows], bound=self.bound[rows] * weight)
@@ -79,7 +84,7 @@ class Targets:
         return sparse.csr_array(coef) if self.n_classes > DENSE_CLASSES else coef.toarray()
 
     def margin(self, errors: list[Array]) -> Array:
-        """How far each row is from having a loss in any output, in units of `Problem.scale`."""
+        """How far each row is from having a loss in any output, in units of `scale`."""
         if len(errors) == 1:
             return self.tasks[0].problem.margin(errors[0])
         least = np.full(len(self), np.inf)

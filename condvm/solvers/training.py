@@ -4,9 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy import sparse
 
-from condvm.arrays import Array, Rows
+from condvm.arrays import Array, Rows, is_sparse
 from condvm.kernels import Kernel
 from condvm.machine import Machine
 from condvm.solvers.blocks.points import LIFTED, Points, centre_of, lift
@@ -37,17 +36,16 @@ class TrainingRows:
     @classmethod
     def of(cls, kernel: Kernel, X: Rows) -> Self:
         shift = None
-        if kernel.name == "linear" and not sparse.issparse(X):
+        if kernel.name == "linear" and not is_sparse(X):
             # Since Σβ = 0, a shift changes only a linear machine's offset. It saves the digits.
             middle = centre_of(Kernel(), X)
             if np.abs(middle).max() > FAR * (float(np.ptp(X, axis=0).max()) or 1.0):
                 X, shift = X - middle, middle
         centre = centre_of(kernel, X)
         points = lift(kernel, X, centre, np.float32)
-        in_range = kernel.name == "linear" or (
-            kernel.name in LIFTED and 1e-12 < kernel.gamma < 1e12
-        )
-        if not (in_range and max(points.reach, points.peak) < SINGLE_REACH and points.peak > 1e-12):
+        usual_gamma = kernel.name == "linear" or 1e-12 < kernel.gamma < 1e12
+        in_range = max(points.reach, points.peak) < SINGLE_REACH and points.peak > 1e-12
+        if not (kernel.name in LIFTED and usual_gamma and in_range):
             points = lift(kernel, X, centre)
         return cls(X, points, shift)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from condvm.arrays import Array
 from condvm.solvers.calibration import couple
-from condvm.solvers.examples import Examples, scale_of
+from condvm.solvers.examples import Examples
 from condvm.solvers.streaming import Stream
 from condvm.solvers.targets import Targets
 from condvm.solvers.voting import pair_outputs, winners
@@ -44,5 +44,5 @@ def upgraded_stream(state: dict[str, Any]) -> Stream:
     if "clearances" not in state:
         return Stream(**state)
     rows = Examples.joined(state["parts"])
-    scale = 1.0 if rows.has_classes else scale_of(Targets(rows.y, rows.weight))
+    scale = 1.0 if rows.has_classes else Targets(rows.y, rows.weight).scale
     return Stream(state["parts"], state["clearances"], scale, seen=state["seen"])

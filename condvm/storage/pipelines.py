@@ -33,7 +33,6 @@ def rebuild_pipeline(state: dict[str, Any]) -> Pipeline:
     steps = dict.fromkeys(state["names"], "passthrough") | {state["names"][-1]: state["svm"]}
     for name, stored in state["scalers"].items():
         scaler = _KINDS[stored["kind"]](**stored["parameters"])
-        steps[name] = with_attributes(
-            scaler.set_output(transform=stored["output"]), stored["fitted"]
-        )
+        scaler.set_output(transform=stored["output"])
+        steps[name] = with_attributes(scaler, stored["fitted"])
     return Pipeline(list(steps.items()))

@@ -46,10 +46,8 @@ def model_format(estimators: Mapping[str, Codec]) -> Format:
 
 def read_model(form: Format, path: FilePath) -> Any:
     """Return the content of a model file, which must be a model."""
-    model = form.read(path)
-    if not isinstance(
-        model, (Predictor, *(form.codecs[tag].cls for tag in ("TableModel", "Pipeline")))
-    ):
+    model, wrappers = form.read(path), (form.codecs[tag].cls for tag in ("TableModel", "Pipeline"))
+    if not isinstance(model, (Predictor, *wrappers)):
         raise ValueError(f"{path} is damaged: it holds no model")
     return model
 

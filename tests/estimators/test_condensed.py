@@ -199,3 +199,13 @@ def test_condense_without_rows_keeps_the_ranking_of_a_rare_class():
 def test_condense_names_what_it_cannot_take(model, cause):
     with pytest.raises(ValueError, match=cause):
         condense(model and model.fit([[0], [1]], [0, 1]))
+
+
+def test_a_linear_machine_of_many_classes_grows_with_its_pairs_and_not_their_square():
+    rng = np.random.default_rng(0)
+    y = np.arange(720) % 12
+    X = rng.normal(size=(12, 3))[y] + rng.normal(size=(720, 3))
+    small, exact = CondensedSVC(kernel="linear").fit(X, y), ExactSVC(kernel="linear").fit(X, y)
+    assert len(small.machine_) == small.machine_.coef.size == 66
+    np.testing.assert_allclose(small.coef_, exact.coef_, atol=1e-6)
+    assert small.n_support_.sum() == 66 and (small.predict(X) == exact.predict(X)).all()

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
-from condvm.arrays import Array, Rows, dense, row_width, squared_norms
+from condvm.arrays import Array, Rows, dense, is_sparse, row_width, squared_norms, stack
 from condvm.kernels import Kernel
 from condvm.parallel import parallel_map, row_blocks
 
@@ -54,7 +54,7 @@ class Points:
         return self.lifted.shape[0]
 
     def __getitem__(self, rows: Array | slice) -> Self:
-        quick = isinstance(rows, slice) or sparse.issparse(self.lifted)
+        quick = isinstance(rows, slice) or is_sparse(self.lifted)
         lifted = self.lifted[rows] if quick else self.lifted.take(rows, axis=0)
         return type(self)(self.kernel, lifted, self.centre, self.reach)
 
@@ -97,11 +97,11 @@ class Points:
             scale, tail[:, 0], tail[:, 1] = 2 * kernel.gamma, -kernel.gamma, -kernel.gamma * norms
         elif kernel.name != "linear":
             scale, tail[:, 1] = kernel.gamma, kernel.coef0
-        if sparse.issparse(moved):
+        if is_sparse(moved):
             rare, common = split_columns(scale * moved, tail)
             return Columns(common.astype(self.dtype), reach, rare.astype(self.dtype))
         # BLAS takes either layout, and SciPy's sparse product only the one that costs a transpose.
-        lifted = np.empty((d + 2, m), self.dtype, "C" if sparse.issparse(self.lifted) else "F")
+        lifted = np.empty((d + 2, m), self.dtype, "C" if is_sparse(self.lifted) else "F")
         np.multiply(moved.T, scale, out=lifted[:d], casting="same_kind")
         lifted[d:] = tail.T
         return Columns(lifted, reach)
@@ -109,7 +109,7 @@ class Points:
     def block(self, columns: Columns, out: Array | None = None) -> Array:
         """Return the kernel between these rows and `columns`, in the rows' precision."""
         kernel, left, right = self.kernel, self.lifted, columns.lifted
-        both_dense = columns.rare is None and not sparse.issparse(left)
+        both_dense = columns.rare is None and not is_sparse(left)
         if kernel.name not in LIFTED:
             block = _unlifted_block(kernel, left[:, :-2], right)
         elif columns.rare is None:
@@ -121,9 +121,7 @@ class Points:
         if kernel.name == "rbf":
             if both_dense and columns.reach > FOLDING_REACH:
                 vectors = right[:-2].T / (2 * kernel.gamma)
-                from scipy.spatial.distance import cdist  # Slow to load.
-
-                block[:] = -kernel.gamma * cdist(left[:, :-2], vectors, "sqeuclidean")
+                block[:] = -kernel.gamma * _distances(left[:, :-2], vectors, "sqeuclidean")
             if (self.reach**0.5 + columns.reach**0.5) ** 2 > -LEAST_EXPONENT:
                 block.clip(LEAST_EXPONENT, 0, out=block)
             return np.exp(block, out=block if out is None else out)
@@ -189,7 +187,7 @@ def centre_of(kernel: Kernel, X: Rows) -> Array:
     if kernel.name == "rbf" and X.shape[0]:
         sample = X[:: X.shape[0] // 64 + 1]
         filled: Array | slice = slice(None)
-        if sparse.issparse(sample):
+        if is_sparse(sample):
             filled = np.flatnonzero(2 * np.bincount(sample.indices) >= sample.shape[0])
         centre[filled] = np.sort(dense(sample[:, filled]), axis=0)[sample.shape[0] // 2]
     return centre
@@ -198,12 +196,11 @@ def centre_of(kernel: Kernel, X: Rows) -> Array:
 def lift(kernel: Kernel, X: Rows, centre: Array, dtype: DTypeLike = np.float64) -> Points:
     """Prepare rows for many blocks."""
     n, d = X.shape
-    if sparse.issparse(X):
+    if is_sparse(X):
         moved = shifted(X, centre)
         norms = squared_norms(moved)
-        tail = sparse.csr_array(np.column_stack([norms, np.ones(n)]))
         with np.errstate(over="ignore"):
-            lifted = sparse.hstack([moved, tail], format="csr").astype(dtype)
+            lifted = stack([moved, np.column_stack([norms, np.ones(n)])], axis=1).astype(dtype)
     else:
         lifted = np.empty((n, d + 2), dtype)
         norms = lifted[:, d]
@@ -264,20 +261,24 @@ def split_columns(Z: Rows, tail: Array) -> tuple[Rows, Array]:
 
 def least_rows(X: Rows) -> int:
     """Wide or sparse rows make the product dear, and it runs faster on taller blocks."""
-    return 512 if sparse.issparse(X) or X.shape[1] > 200 else 128
+    return 512 if is_sparse(X) or X.shape[1] > 200 else 128
+
+
+def _distances(X: Array, Z: Array, metric: str) -> Array:
+    from scipy.spatial.distance import cdist  # Slow to load.
+
+    return cdist(X, Z, metric)
 
 
 def _unlifted_block(kernel: Kernel, X: Rows, Z: Rows) -> Array:
-    if kernel.name != "laplacian" or sparse.issparse(X) or sparse.issparse(Z):
+    if kernel.name != "laplacian" or is_sparse(X) or is_sparse(Z):
         return kernel(X, Z)
-    from scipy.spatial.distance import cdist  # Slow to load.
-
-    return np.exp(-kernel.gamma * cdist(X, Z, "cityblock"))
+    return np.exp(-kernel.gamma * _distances(X, Z, "cityblock"))
 
 
 def shifted(X: Rows, centre: Array) -> Rows:
     """Return `X` less `centre`. Sparse rows stay sparse, since their centre is mostly zero."""
-    if not sparse.issparse(X):
+    if not is_sparse(X):
         return X - centre
     X = sparse.csr_array(X, dtype=float)
     if not centre.any():

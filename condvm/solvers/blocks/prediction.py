@@ -8,9 +8,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import DTypeLike
-from scipy import sparse
 
-from condvm.arrays import Array, Rows, dense, is_sparse, row_width
+from condvm.arrays import Array, Rows, dense, is_sparse, row_width, stack
 from condvm.machine import Machine
 from condvm.parallel import BLOCK_ENTRIES, all_cores, parallel_map, row_blocks
 from condvm.solvers.blocks.points import Columns, Points, centre_of, least_rows, lift
@@ -128,8 +127,7 @@ class Prepared:
         """One more output sums the sizes of the terms, to which rounding errors are relative."""
         coef = self.machine.coef
         sizes = abs(coef).max(axis=1).reshape(-1, 1)
-        both = sparse.hstack([coef, sizes], "csr") if is_sparse(coef) else np.hstack([coef, sizes])
-        return self._cut(both, np.float32)
+        return self._cut(stack([coef, sizes], axis=1), np.float32)
 
     def _cut(self, coef: Rows, dtype: DTypeLike) -> list[Panel]:
         vectors, panels = self.machine.vectors, []

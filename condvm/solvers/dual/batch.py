@@ -5,7 +5,7 @@ loop is a step of `condvm.reference.smo` for all of them.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -71,9 +71,8 @@ def batch_smo(
             residual[live] = r
             if turn >= most or not going.any():
                 return steps, converged
-            live, r, up, down, members, half = (
-                a[going] for a in (live, r, up, down, members, half)
-            )
+            live, members, half = live[going], members[going], half[going]
+            r, up, down = r[going], up[going], down[going]
             continue
         K_i = K.take(members + len(K) * members.take(i)[:, None])
         curvature = half.take(i)[:, None] + half - K_i  # Half of it.
@@ -97,7 +96,7 @@ def batch_smo(
         turn += 1
 
 
-def padded(parts: list[Array]) -> Array:
+def padded(parts: Sequence[Array]) -> Array:
     """Put `parts` under one another, filled up with zeros. A box that is zero never moves."""
     sizes = np.array([len(part) for part in parts])
     table = np.zeros((len(parts), sizes.max()), parts[0].dtype)
@@ -120,12 +119,9 @@ def solve_batch(
     own_rows, first = [numbers[task.rows] for task in tasks], problems[0]
     shared, tol = np.flatnonzero(np.bincount(np.concatenate(own_rows))), tol * first.scale
     members = np.searchsorted(shared, padded(own_rows))
-    problem = Problem(
-        padded([p.target for p in problems]),
-        padded([p.lower for p in problems]),
-        padded([p.upper for p in problems]),
-        first.epsilon,
-    )
+    tables = zip(*((p.target, p.lower, p.upper) for p in problems), strict=True)
+    target, lower, upper = map(padded, tables)
+    problem = Problem(target, lower, upper, first.epsilon)
     if polish or rows.rounding * np.linalg.norm(problem.bound, axis=1).max() > tol:
         X = rows.take(shared)
         K = kernel_matrix(rows.kernel, X, X)

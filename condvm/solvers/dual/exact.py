@@ -17,6 +17,9 @@ from condvm.solvers.progress import Progress
 from condvm.solvers.targets import Fit, Targets, worst
 from condvm.solvers.training import TrainingRows
 
+#: A feasible β for each task, if any.
+Starts = list[Array] | None
+
 #: Finite stand-ins for an infinite bound, in units of the outputs over the kernel's values.
 CAPS = 10.0 ** np.arange(3, 25, 3)
 #: A one-class start comes from one row in this many, solved to this relative tolerance.
@@ -28,7 +31,7 @@ def solve_exact(
     targets: Targets,
     tol: float = TOLERANCE,
     progress: Progress | None = None,
-    starts: list[Array] | None = None,
+    starts: Starts = None,
     rtol: float = 0.0,
 ) -> Fit:
     """Solve every task until the KKT conditions hold.
@@ -62,11 +65,11 @@ def solve_exact(
             progress.report(f"{len(found):,} of {len(tasks):,} outputs")
     solutions, last, before = [], np.zeros(len(rows)), np.zeros(len(rows))
     for output, (own, problem) in enumerate(tasks):
-        solution = found.get(output)
+        solution, goal = found.get(output), tol * problem.scale
         if solution and solution.status != "stalled":
             solutions.append(solution)
         elif rows.kernel.name == "linear":
-            solutions.append(solve_linear(rows.take(own), problem, tol * problem.scale, progress))
+            solutions.append(solve_linear(rows.take(own), problem, goal, progress))
         else:
             if solution:
                 start = solution.beta
@@ -77,7 +80,6 @@ def solve_exact(
             else:  # A row's coefficients against its class's last two rivals are a good guess.
                 guess = np.sign(problem.target) * np.minimum(last[own], before[own])
                 start = problem.balanced(guess)
-            goal = tol * problem.scale
             solutions.append(decompose(rows[own], problem, start, goal, progress, rtol))
             before[own], last[own] = last[own], np.abs(solutions[-1].beta)
     return gather(rows, targets, solutions)
@@ -106,11 +108,10 @@ def one_class_start(rows: TrainingRows, targets: Targets, tol: float, progress: 
 
 def solve_hard_margin(rows: TrainingRows, targets: Targets, tol: float, progress: Progress) -> Fit:
     """Raise a finite bound until no coefficient reaches it. If none will do, there is no margin."""
-    hard, unit = np.isinf(targets.bound), targets.tasks[0].problem.scale / (rows.points.peak or 1)
+    hard, unit = np.isinf(targets.bound), targets.scale / (rows.points.peak or 1)
     for cap in unit * CAPS:
-        fit = solve_exact(
-            rows, replace(targets, bound=np.where(hard, cap, targets.bound)), tol, progress
-        )
+        capped = replace(targets, bound=np.where(hard, cap, targets.bound))
+        fit = solve_exact(rows, capped, tol, progress)
         reached = dense(abs(fit.machine.coef).max(axis=1)).ravel() > cap / 2
         if fit.status != "converged" or not (hard[fit.support] & reached).any():
             return fit

@@ -82,12 +82,8 @@ def central_path(F: Rows, problem: Problem) -> Iterator[tuple[float, Array, Arra
         by_dual = np.array([rise, -rise])
         by_slack = wanted - slacks - ratio * by_dual
         # The longest step up to 1 that keeps all duals and slacks positive.
-        return (
-            by_dual,
-            by_slack,
-            move,
-            -1 / min((by_dual / duals).min(), (by_slack / slacks).min(), -1),
-        )
+        step = -1 / min((by_dual / duals).min(), (by_slack / slacks).min(), -1)
+        return by_dual, by_slack, move, step
 
     while True:
         beta = (sign * duals[0]).sum(axis=0)

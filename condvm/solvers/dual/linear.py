@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from condvm.arrays import Array, Rows, dense, is_sparse, largest, squared_norms
+from condvm.arrays import Array, Rows, dense, is_sparse, largest, squared_norms, stack
 from condvm.kernels import Kernel
 from condvm.reference.qp import Problem
 from condvm.solvers.blocks.points import centre_of, shifted
@@ -41,10 +41,8 @@ def solve_linear(X: Rows, problem: Problem, tol: float, progress: Progress) -> L
     if wide and found.status == "stalled" and d <= MOST_FEATURES:
         found = solve_tall(F, problem, progress)
     weights[used if len(used) else slice(None)] = found.weights
-    lost = centre @ weights
-    return replace(
-        found, residual=found.residual - lost, offset=found.offset - lost, weights=weights
-    )
+    residual, offset = (part - centre @ weights for part in (found.residual, found.offset))
+    return replace(found, residual=residual, offset=offset, weights=weights)
 
 
 def solve_tall(
@@ -72,14 +70,12 @@ def solve_tall(
         # Six groups at most, by the side of the margin and the label; then one for each row alone.
         group = np.where(alone, 6 + np.arange(n), 1 + side + 3 * (problem.upper > 0)).astype(int)
         group = (np.cumsum(np.bincount(group) > 0) - 1)[group]
-        lower, upper, bound = (
-            np.bincount(group, part) for part in (problem.lower, problem.upper, problem.bound)
-        )
+        lower, upper = np.bincount(group, problem.lower), np.bincount(group, problem.upper)
+        bound = np.bincount(group, problem.bound)
         mean = sparse.csc_array((problem.bound / bound[group], group, np.arange(n + 1)))
         merged = replace(problem, target=mean @ problem.target, lower=lower, upper=upper)
-        found = interior_point(
-            mean.tocsr() @ F if is_sparse(F) else mean @ F, merged, progress, precision
-        )
+        means = mean.tocsr() @ F if is_sparse(F) else mean @ F
+        found = interior_point(means, merged, progress, precision)
         residual, steps = problem.target - F @ found.weights, max(steps, found.iterations)
         error = residual - found.offset
         wrong = np.where(side, problem.epsilon - side * error, problem.slack(error))
@@ -88,10 +84,8 @@ def solve_tall(
         progress.report(f"{crossed:,} rows on the wrong side")
         if not crossed or found.status in ("max_time", "max_iter"):
             beta = problem.bound * (found.beta / bound)[group]
-            offset = problem.best_offset(residual)
-            return LinearSolution(
-                problem, beta, residual, offset, steps, found.status, found.weights
-            )
+            offset, w = problem.best_offset(residual), found.weights
+            return LinearSolution(problem, beta, residual, offset, steps, found.status, w)
         # Those that nearly crossed come too, or they would each cost another round.
         alone[largest(wrong, int(np.clip(2 * crossed, count // 4, alone.sum())))] = True
 
@@ -117,11 +111,7 @@ def solve_wide(F: Rows, problem: Problem, tol: float, progress: Progress) -> Lin
     s = limit / np.maximum(singular, limit)
     short, rest = U * singular * s, np.delete(np.arange(F.shape[1]), top)
     if len(top):
-        F = (
-            sparse.hstack([F[:, rest], sparse.csr_array(short)], "csr")
-            if is_sparse(F)
-            else np.hstack([F[:, rest], short])
-        )
+        F = stack([F[:, rest], short], axis=1)
     rows = TrainingRows.of(Kernel("linear"), F)
     anchor, beta, steps = np.zeros(len(s)), problem.start(), 0
     for _ in range(PROXIMAL_STEPS):

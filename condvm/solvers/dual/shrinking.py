@@ -1,7 +1,7 @@
 """Decomposition with shrinking: solve a large programme in phases.
 
 Three sets nest: all rows; the *active* rows, which shrinking has not set aside for this phase; and
-the working set of `Descent`. Each phase ends with a look at all rows.
+the working set of `Decomposition`. Each phase ends with a look at all rows.
 """
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from condvm.arrays import Array, largest
 from condvm.reference.qp import TOLERANCE, Problem, Solution, Status, kkt_violations
 from condvm.solvers.dual.admm import improve
-from condvm.solvers.dual.working_set import PATIENCE, WORKING_SET, Descent, first_rho
+from condvm.solvers.dual.working_set import PATIENCE, WORKING_SET, Decomposition, first_rho
 from condvm.solvers.progress import OutOfTime, Progress
 from condvm.solvers.training import TrainingRows
 
@@ -73,7 +73,7 @@ def decompose(
     """
     progress, rng = progress or Progress(), np.random.default_rng(0)
     beta = problem.start() if beta is None else beta.copy()
-    descent = Descent(progress, rho=first_rho(problem, beta))
+    solver = Decomposition(progress, rho=first_rho(problem, beta))
     residual, stale, enough = problem.target.copy(), bool(beta.any()), tol
     status: Status = "converged"
     try:
@@ -84,14 +84,12 @@ def decompose(
                 residual, stale = problem.target - effect, False
             gain, cost = problem.rates(beta, residual)
             violations = kkt_violations(gain, cost)
-            violation, enough = (
-                gain.max() - cost.min(),
-                max(tol, rtol * output_scale(problem, residual)),
-            )
+            violation = gain.max() - cost.min()
+            enough = max(tol, rtol * output_scale(problem, residual))
             progress.report(f"{len(used):,} vectors, violation {max(violation, 0):.2g}")
             ended = violation <= enough or status != "converged"
             if ended or (enough > tol and few_stray(problem, violations, violation, enough)):
-                return problem.solution(beta, residual, descent.iterations, status)
+                return problem.solution(beta, residual, solver.iterations, status)
             newcomers = int(np.count_nonzero((violations > enough / 2) & (gain != cost)))
             marked = shrink(beta, violations, violation, newcomers, rng)
             marked[[gain.argmax(), cost.argmin()]] = True
@@ -100,13 +98,13 @@ def decompose(
             goal = PHASE * violation if PHASE * violation > 4 * enough else 0.8 * enough
             sweeps = SWEEPS * max(1, len(active) / (6 * newcomers + 1e-9))
             new, left = beta[active], residual[active]
-            status = descent.run(rows[active], problem[active], new, left, goal, sweeps)
+            status = solver.run(rows[active], problem[active], new, left, goal, sweeps)
             change, beta[active], residual[active] = new - beta[active], new, left
             moved = rows.points[active[change != 0]]
             residual[aside] -= rows.points.expand(moved, change[change != 0], progress.check, aside)
     except OutOfTime:
         # The residuals of the rows set aside are out of date, but the free rows give the offset.
-        return problem.solution(beta, residual, descent.iterations, "max_time")
+        return problem.solution(beta, residual, solver.iterations, "max_time")
 
 
 def solve_dense(

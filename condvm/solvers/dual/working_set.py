@@ -24,7 +24,7 @@ LARGEST_WORKING_SET = 1536
 SCATTERED = (0.08, 1.0)
 #: A neighbour ranks by its KKT violation to this power, over its squared distance.
 URGENCY = 0.05
-#: Sweeps over the rows after which a descent gives up.
+#: Sweeps over the rows after which a phase gives up.
 PATIENCE = 300
 #: The same where unscaled features would drown the residuals in rounding errors.
 SHORT_PATIENCE = 15
@@ -52,9 +52,8 @@ def select_working_set(
     if rows.kernel.name == "rbf" and (gain == cost).any():
         likeness = rows.points.block(rows.points.columns(rows.points[worst]))[:, 0]
         # In many dimensions all distances are alike, and then even this small power decides.
-        rank = (np.abs(violations) + violations[worst] / 50) ** URGENCY / (
-            1e-6 + np.abs(np.log(likeness))
-        )
+        urgency = (np.abs(violations) + violations[worst] / 50) ** URGENCY
+        rank = urgency / (1e-6 + np.abs(np.log(likeness)))
     else:  # Without neighbourhoods, or for a first machine, rows from all over do best.
         rank = np.random.default_rng(worst).random(len(rows))
     # Rows that meet their condition come last, and those that meet it amply last of all.
@@ -77,7 +76,7 @@ def is_convex(kernel: Kernel, K: Array) -> bool:
 
 
 @dataclass
-class Descent:
+class Decomposition:
     """What one solve carries from each working set to the next."""
 
     progress: Progress

@@ -41,9 +41,8 @@ PATIENCE = 4
 
 def primal_loss(targets: Targets) -> Loss:
     """The SVM's loss, with its corners smoothed over the width of one margin."""
-    if targets.n_classes:
-        return Hinge(targets.y, targets.bound, targets.n_classes, 1.0)
-    return NoisyTube(targets.y, targets.bound, 0, targets.tasks[0].problem.scale, targets.epsilon)
+    shared = targets.y, targets.bound, targets.n_classes, targets.scale
+    return Hinge(*shared) if targets.n_classes else NoisyTube(*shared, targets.epsilon)
 
 
 def hold_out(targets: Targets) -> tuple[Array, Array]:

@@ -6,9 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from condvm.arrays import Array
 from condvm.reference.qp import TOLERANCE
-from condvm.solvers.dual.exact import solve_exact
+from condvm.solvers.dual.exact import Starts, solve_exact
 from condvm.solvers.primal.condenser import Condenser, primal_loss
 from condvm.solvers.primal.descent import Sample
 from condvm.solvers.primal.search import Trial
@@ -61,9 +60,7 @@ def solve_default(
     if targets.n_classes > 2:
         rtol *= 2  # Most pairs of classes cast no deciding vote on a given row.
 
-    def solve(
-        rows: TrainingRows, targets: Targets, starts: list[Array] | None, steps: float
-    ) -> Fit:
+    def solve(rows: TrainingRows, targets: Targets, starts: Starts, steps: float) -> Fit:
         limited = copy(progress)
         limited.max_iter = min(progress.max_iter, steps)
         return solve_exact(rows, targets, tol, limited, starts, rtol * (not targets.nu))

@@ -107,10 +107,8 @@ class Descent:
 
     def __init__(self, sample: Sample, start: Machine) -> None:
         self.sample, self.start, self.gram = sample, start, sample.gram(start.vectors)
-        self.features, self.blocks = (
-            sample.rows.points.matrix(start.vectors),
-            sample.blocks(len(start)),
-        )
+        self.features = sample.rows.points.matrix(start.vectors)
+        self.blocks = sample.blocks(len(start))
         outputs = self.features @ start.coef.astype(self.features.dtype) + start.offset
         self.curvature = sample.loss.curvature(outputs)
         self.factor = cholesky(self.hessian())
@@ -162,9 +160,8 @@ class Descent:
             return value + np.vdot(coef, restoring) / 2, gradient.ravel()
 
         size = len(self.factor) * len(self.start.offset)
-        return Machine(
-            self.start.kernel, self.start.vectors, *self.stepped(lbfgs(objective, size, steps))
-        )
+        coef, offset = self.stepped(lbfgs(objective, size, steps))
+        return replace(self.start, coef=coef, offset=offset)
 
     def gradient(self, machine: Machine) -> tuple[float, Array, Array, Array]:
         """The objective, and its gradient in the vectors, the coefficients and the offsets.

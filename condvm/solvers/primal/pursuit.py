@@ -7,7 +7,7 @@ it equals ours, so its residual outside the span of our vectors is what they can
 import numpy as np
 from scipy import sparse
 
-from condvm.arrays import Array, Rows, squared_norms, stack
+from condvm.arrays import Array, Rows, is_sparse, squared_norms, stack
 from condvm.machine import Machine
 from condvm.parallel import parallel_map, row_blocks
 from condvm.solvers.blocks.points import kernel_matrix, products
@@ -36,11 +36,9 @@ def merge_batch(rows: TrainingRows, duals: Array, seeds: Array) -> Array:
         return np.array([best, K[np.arange(len(K)), best].clip(min=0)], float)
 
     seed, similarity = np.hstack(parallel_map(nearest, row_blocks(len(rows), len(seeds))))
-    entries = (
-        similarity * np.abs(duals).sum(axis=1),
-        (seed.astype(int), rows.in_source(slice(None))),
-    )
-    members = sparse.csr_array(entries, shape=(len(seeds), rows.source.shape[0]))
+    weight, places = similarity * np.abs(duals).sum(axis=1), rows.in_source(slice(None))
+    shape = len(seeds), rows.source.shape[0]
+    members = sparse.csr_array((weight, (seed.astype(int), places)), shape)
     total = members.sum(axis=1)
     return (members @ rows.source)[total > 0] / total[total > 0, None]
 
@@ -71,7 +69,7 @@ def candidates(rows: TrainingRows, duals: Array, count: int, rng: np.random.Gene
     strength = np.abs(duals).sum(axis=1)
     seeds = rng.choice(len(rows), min(count, len(rows)), replace=False, p=strength / strength.sum())
     # The mean of many sparse rows is not sparse, and only the Gaussian z* is such a mean.
-    if rows.kernel.name != "rbf" or sparse.issparse(rows.source):
+    if rows.kernel.name != "rbf" or is_sparse(rows.source):
         return rows.take(seeds)
     return merge_batch(rows, duals, seeds)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from condvm.arrays import Array
 from condvm.solvers.dual.batch import batches
-from condvm.solvers.dual.exact import warm_starts
+from condvm.solvers.dual.exact import Starts, warm_starts
 from condvm.solvers.linalg import cholesky, solve_lower
 from condvm.solvers.primal.descent import Sample
 from condvm.solvers.primal.pockets import lost_groups
@@ -19,7 +19,7 @@ from condvm.solvers.targets import Fit, Targets
 from condvm.solvers.training import TrainingRows
 
 #: Solves exactly, given rows, their targets, a start for each output and the most working sets.
-ExactSolver = Callable[[TrainingRows, Targets, list[Array] | None, float], Fit]
+ExactSolver = Callable[[TrainingRows, Targets, Starts, float], Fit]
 
 #: A doubling that gains less than this many allowances may be the last.
 SMALL_GAIN = 2.0
