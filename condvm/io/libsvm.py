@@ -1,11 +1,14 @@
-"""LIBSVM's data format, parsed by scikit-learn."""
+"""LIBSVM's data format, split and converted by Arrow.
 
-import io
+scikit-learn has a reader too, but loading it takes longer than most predictions.
+"""
+
 import re
 from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 
 from condvm.arrays import Rows
@@ -41,29 +44,34 @@ def read_libsvm(chunks: Iterator[tuple[int, str]], source: str) -> Iterator[Tabl
 
     def fault(row: int) -> ReadError:
         return ReadError(
-            f"{source}, line {lines[row]}: cannot read {shortened(rows[row])!r}; write a numeric "
-            "label, then index:value pairs with finite values, and indices that rise and stay "
-            f"within {LARGEST_INDEX:,}",
+            f"{source}, line {lines[row]}: cannot read {shortened(text[lines[row] - first])!r}; "
+            "write a numeric label, then index:value pairs with finite values, and indices that "
+            f"rise and stay within {LARGEST_INDEX:,}",
             "--format csv if the file is a table",
         )
 
     for first, chunk in chunks:
-        lines, labels, rows = [], [], []
-        for line, row in enumerate(chunk.split("\n"), first):
-            if words := row.partition("#")[0].split(None, 1):
-                unlabelled = ":" in words[0]
+        lines, labels, rows, text = [], [], [], re.sub(r"qid:\S+", "", chunk).split("\n")
+        for line, whole in enumerate(text, first):
+            if row := whole.partition("#")[0].strip():
+                word = row.split(None, 1)[0]
                 lines.append(line)
-                labels.append("" if unlabelled else words[0])
-                rows.append(f"0 {row}" if unlabelled else row)
+                labels.append("" if ":" in word else word)
+                rows.append(f"-1:0 {row}" if ":" in word else f"-1:{row}")
         if rows:
             matrix = converted(_matrix, rows, fault)
             yield Table(source, ("label",), [pa.array(labels)], np.array(lines), matrix=matrix)
 
 
 def _matrix(rows: list[str]) -> Rows:
-    from sklearn.datasets import load_svmlight_file
-
-    matrix, _ = load_svmlight_file(io.BytesIO("\n".join(rows).encode()), zero_based=True)
-    if not np.isfinite(matrix.data).all() or matrix.shape[1] > LARGEST_INDEX + 1:
+    """Return the features of rows whose label has the index -1, and so is checked as a pair."""
+    words = pc.ascii_split_whitespace(pa.array(rows))
+    pairs = pc.split_pattern(words.flatten(), ":", max_splits=1)
+    indices = pc.list_element(pairs, 0).cast(pa.int32()).to_numpy()
+    values = pc.list_element(pairs, 1).cast(pa.float64()).to_numpy()
+    if indices.min() < -1 or indices.max() > LARGEST_INDEX or not np.isfinite(values).all():
         raise ValueError("a value or an index is out of range")
-    return sparse.csr_array(matrix)
+    matrix = sparse.csr_array((values, indices + 1, words.offsets.to_numpy()))
+    if not matrix.has_canonical_format:
+        raise ValueError("the indices do not rise")
+    return matrix[:, 1:]

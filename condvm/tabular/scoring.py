@@ -22,7 +22,8 @@ class ClassScores:
 
     def __init__(self, labels: Sequence[str], balanced: bool) -> None:
         self.labels, self.balanced = list(labels), balanced
-        self.confusion = np.zeros((MOST_SPELLINGS, len(labels)), int)
+        # The scored rows may add labels to the model's `n_classes`.
+        self.n_classes, self.confusion = len(labels), np.zeros((MOST_SPELLINGS,) * 2, int)
         self._ranked: list[tuple[Array, Array]] = []
         self._step = 1
 
@@ -37,21 +38,14 @@ class ClassScores:
 
     def result(self) -> dict[str, Any]:
         """Return the figures as plain values; one that is undefined is None."""
-        confusion, extra = (
-            self.confusion[: len(self.labels)],
-            len(self.labels) - len(self.confusion.T),
-        )
-        rows, right = confusion.sum(axis=1), np.pad(confusion.diagonal(), (0, extra))
-        given, top = np.pad(confusion.sum(axis=0), (0, extra)), rows.argmax()
-        recall = right[rows > 0] / rows[rows > 0]
+        confusion = self.confusion[: len(self.labels), : len(self.labels)]
+        rows, right, given = confusion.sum(axis=1), confusion.diagonal(), confusion.sum(axis=0)
+        top, recall = rows.argmax(), right[rows > 0] / rows[rows > 0]
         # Better means by two standard errors; for the accuracy, this is McNemar's test.
         wins, losses = right.sum() - right[top], rows[top] - right[top]
         gain, variance = wins - losses, wins + losses
         if self.balanced:
             gain, variance = recall.sum() - 1, recall * (1 - recall) @ (1 / rows[rows > 0])
-        by_class = zip(
-            self.labels, rows, right, given, self._aucs() + [None] * len(rows), strict=False
-        )
         return {
             "task": "classify",
             "rows": int(rows.sum()),
@@ -62,26 +56,23 @@ class ClassScores:
             "beats_baseline": bool(gain > 2 * np.sqrt(variance)),
             "classes": {
                 label: {
-                    "rows": int(n),
-                    "precision": _share(hits, k),
-                    "recall": _share(hits, n),
-                    "auc": auc,
+                    "rows": int(rows[k]),
+                    "precision": _share(right[k], given[k]),
+                    "recall": _share(right[k], rows[k]),
+                    "auc": self._auc(k),
                 }
-                for label, n, hits, k, auc in by_class
+                for k, label in enumerate(self.labels)
             },
-            "confusion": confusion.tolist(),
+            "confusion": confusion[:, : self.n_classes].tolist(),
         }
 
-    def _aucs(self) -> list[float | None]:
-        if not self._ranked:
-            return []
-        truth, scores = map(np.concatenate, zip(*self._ranked, strict=True))
-        aucs = []
-        for number, score in enumerate(scores.T):
-            own, others = np.sort(score[truth == number]), np.sort(score[truth != number])
-            beaten = sum(others.searchsorted(own, side).sum() for side in ("left", "right")) / 2
-            aucs.append(_share(beaten, len(own) * len(others)))
-        return aucs
+    def _auc(self, k: int) -> float | None:
+        if not self._ranked or k >= self.n_classes:
+            return None
+        own = np.sort(np.concatenate([scores[y == k, k] for y, scores in self._ranked]))
+        others = np.sort(np.concatenate([scores[y != k, k] for y, scores in self._ranked]))
+        beaten = sum(others.searchsorted(own, side).sum() for side in ("left", "right")) / 2
+        return _share(beaten, len(own) * len(others))
 
 
 class ResidualScores:
@@ -130,9 +121,10 @@ def score_blocks(model: TableModel, blocks: Iterable[tuple[Table, Rows]]) -> dic
             raise ValueError(f"{table.source}, column {target.name!r} does not hold classes")
         tally.labels, truth = list(places), np.array([places[text] for text in texts])[positions]
         scores = estimator.decision_function(X)
-        tally.add(
-            truth, estimator.predict(X), np.c_[-scores, scores] if scores.ndim == 1 else scores
-        )
+        scores = np.c_[-scores, scores] if scores.ndim == 1 else scores
+        # The scores name the winner too, which saves evaluating the kernel again.
+        predicted = scores.argmax(axis=1) if estimator.break_ties else estimator.predict(X)
+        tally.add(truth, predicted, scores)
     if unknown := tally.labels[len(target.labels) :]:
         message = f"the model has no class {listed(unknown)} (it has {listed(target.labels)})"
         if not tally.confusion[: len(target.labels)].any():

@@ -33,9 +33,10 @@ def test_a_request_to_end_leaves_no_scratch_file(tmp_path, monkeypatch):
     assert not list(tmp_path.iterdir())
 
 
-def test_predicting_does_not_wait_for_scikit_learn(tmp_path):
+@pytest.mark.parametrize("rows", ["a,b\n1,2\n", "0 1:1 2:2\n"])
+def test_predicting_does_not_wait_for_scikit_learn(tmp_path, rows):
     model = Path(__file__).parents[1] / "storage/samples/version-1/exact.condvm"
-    (tmp_path / "rows.csv").write_text("a,b\n1,2\n")
+    (tmp_path / "rows.csv").write_text(rows)
     command = [sys.executable, "-X", "importtime", "-m", "condvm", "predict", model, "rows.csv"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     assert done.stdout == "True\n" and "numpy" in done.stderr and "sklearn" not in done.stderr

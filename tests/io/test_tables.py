@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from sklearn.datasets import dump_svmlight_file
+from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 from xopen import xopen
 
 from condvm.io import binary, opening
@@ -140,6 +140,10 @@ def test_libsvm_indices_stay_as_written_in_every_block(tmp_path, monkeypatch, ba
         "1 1:nan",
         "1 1:0,5",
         "cat 1:1",
+        "1 1:1 2",
+        "1 1:1:1",
+        "1 -1:1",
+        "1 1.5:1",
         "1 99999999:1",
         "1 99999999999999:1",
     ],
@@ -148,6 +152,14 @@ def test_a_bad_libsvm_line_is_named(tmp_path, line):
     (tmp_path / "data").write_text(f"+1 1:1\n\n-1 2:1 # fine\n{line}\n+1 1:1\n")
     with pytest.raises(ValueError, match=f"data, line 4: cannot read '{line}'"):
         list(read_blocks(tmp_path / "data"))
+
+
+def test_libsvm_rows_are_read_as_scikit_learn_reads_them(tmp_path):
+    text = "+1 qid:3 1:+.5\t4:0  7:-1E-3 \r\n-1\n 2.5e0 0:1. # 9:9\n"
+    (tmp_path / "data").write_bytes(text.encode())
+    [block], (rows, y) = read_blocks(tmp_path / "data"), load_svmlight_file(tmp_path / "data")
+    assert block.matrix.toarray().tolist() == rows.toarray().tolist()
+    assert block.numbers("label").tolist() == y.tolist()
 
 
 def test_a_damaged_numpy_header_is_named(tmp_path):
