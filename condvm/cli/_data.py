@@ -16,6 +16,11 @@ if TYPE_CHECKING:
 MANY: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
 
 
+def given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
+    """Return those of the named options that have a value; the others keep Python's defaults."""
+    return {name: value for name in names if (value := getattr(args, name)) is not None}
+
+
 def add_file_arguments(parser: argparse.ArgumentParser) -> None:
     """Add the data file, and the options that say how to read it."""
     parser.add_argument(
@@ -55,12 +60,11 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
 def read_options(args: argparse.Namespace) -> ReadOptions:
     """Return what `add_file_arguments` was told."""
     is_tab = args.delimiter in ("tab", r"\t") or (args.format == "tsv" and not args.delimiter)
-    same = ("header", "decimal", "encoding", "sheet", "date_format")
     return ReadOptions(
         format="csv" if args.format == "tsv" else args.format,
         delimiter="\t" if is_tab else args.delimiter,
         na_values=tuple(mark.strip() for mark in args.na_values),
-        **{name: getattr(args, name) for name in same},
+        **given(args, "header", "decimal", "encoding", "sheet", "date_format"),
     )
 
 

@@ -6,8 +6,9 @@ import time
 from pathlib import Path
 from typing import Any
 
-from condvm.cli._data import MANY, add_file_arguments, read_options, shows_progress
+from condvm.cli._data import MANY, add_file_arguments, given, read_options, shows_progress
 from condvm.cli._report import check_baseline, held_out
+from condvm.io.paths import check_output, check_replaceable
 
 _SETTINGS = ("C", "gamma", "kernel", "degree", "coef0", "epsilon", "max_vectors", "max_time")
 
@@ -54,7 +55,7 @@ def add_parser(commands: Any) -> None:
 def run(args: argparse.Namespace) -> None:
     """Train, and save the model once it is whole."""
     from condvm.estimators.checks import check_settings
-    from condvm.storage.models import save
+    from condvm.storage.models import MODEL, save
     from condvm.tabular.training import Options, fit_file
 
     def say(message: str) -> None:
@@ -62,8 +63,10 @@ def run(args: argparse.Namespace) -> None:
             print(message, file=sys.stderr)
 
     start, output = time.perf_counter(), args.output or f"{Path(args.file).name}.condvm"
-    _check_model_path(output, args.file)
-    settings = {name: getattr(args, name) for name in _SETTINGS if getattr(args, name) is not None}
+    check_output(output, args.file)
+    if not (Path(output).is_file() and MODEL.recognises(output)):
+        check_replaceable(output, ".condvm")
+    settings = given(args, *_SETTINGS)
     settings |= {"class_weight": "balanced"} if args.balanced else {}
     settings |= {"probability": True} if args.probability else {}
     check_settings({"coef0": 0.0, **settings})
@@ -73,9 +76,8 @@ def run(args: argparse.Namespace) -> None:
         raise ValueError(f"--seed must be from 0 to {2**32 - 1}, not {args.seed}")
     if args.cv is not None and (args.cv == 1 or not 0 <= args.cv <= 1000):
         raise ValueError(f"--cv must be from 2 to 1,000, or 0, not {args.cv}")
-    chosen = ("target", "task", "cv", "ignore", "text", "keep", "scale", "tune", "seed")
     options = Options(
-        **{name: getattr(args, name) for name in chosen},
+        **given(args, "target", "task", "cv", "ignore", "text", "keep", "scale", "tune", "seed"),
         progress=shows_progress(args),
         settings=settings,
         reading=read_options(args),
@@ -88,15 +90,3 @@ def run(args: argparse.Namespace) -> None:
     if score := model.summary["held_out"]:
         print(held_out(score))
         check_baseline(score)
-
-
-def _check_model_path(output: str, data: str) -> None:
-    from condvm.io.archive import format_name
-    from condvm.io.paths import check_output
-    from condvm.storage.models import MODEL
-
-    check_output(output, data)
-    path = Path(output)
-    is_other = path.is_file() and path.stat().st_size and format_name(path) != MODEL.name
-    if is_other and path.suffix != ".condvm":
-        raise ValueError(f"{output} exists and is not a model; remove it or choose another -o")

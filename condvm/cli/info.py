@@ -39,13 +39,13 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _facts(model: Any) -> dict[str, Any]:
+    from condvm.estimators.interop import split_pipeline
     from condvm.tabular.features import Columns
     from condvm.tabular.model import TableModel
 
-    steps = [
-        step for _, step in getattr(model, "steps", [("", getattr(model, "estimator", model))])
-    ]
-    estimator, is_table = steps[-1], isinstance(model, TableModel)
+    is_table = isinstance(model, TableModel)
+    scalers, estimator = split_pipeline(model.estimator if is_table else model)
+    steps = [*scalers, estimator]
     kernel, classes = estimator.machine_.kernel, getattr(model, "classes_", None)
     facts = {
         "model": ", then ".join(type(step).__name__ for step in steps),
@@ -60,7 +60,7 @@ def _facts(model: Any) -> dict[str, Any]:
     if classes is not None:
         facts["classes"] = list(model.target.labels) if is_table else classes.tolist()
     if not is_table:
-        return facts | {"columns": list(getattr(model, "feature_names_in_", []))}
+        return facts | {"columns": list(getattr(steps[0], "feature_names_in_", []))}
     if isinstance(features := model.features, Columns):
         columns = sorted(features.columns, key=lambda column: features.layout.index(column.name))
         facts["columns"] = {column.name: _column(column) for column in columns}

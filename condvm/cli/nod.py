@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from condvm.io.paths import PICTURES, check_output, check_suffix
+from condvm.cli._data import given
+from condvm.io.paths import PICTURES, check_output, check_replaceable, check_suffix
 
 SIGNS = ("positive", "negative")
 LIMITS = {
@@ -61,26 +62,21 @@ def _generate_parser() -> argparse.ArgumentParser:
     add("--language", choices=("en", "ja"), help="default: told from the speech")
     add("--speaker", metavar="NAME", help="one of the transcript's speakers (default: all)")
     add("--audio", metavar="FILE", help="the transcript's sound, for the player and for hums")
-    add("--whisper", metavar="MODEL", help="the recogniser's name or folder (default: small)")
+    add("--whisper", dest="model", help="the recogniser's name or folder (default: small)")
     add("--classifier", metavar="FILE", help="a model from 'condvm nod train'")
     add = parser.add_argument_group("motion").add_argument
     for name, (unit, meaning) in LIMITS.items():
         add(f"--{name.replace('_', '-')}", type=float, metavar=unit, help=meaning)
-    add("--intensity", type=float, default=1.0, metavar="X", help="scales every nod (default: 1)")
-    add("--seed", type=int, default=0, metavar="N", help="another seed gives other nods")
+    add("--intensity", type=float, metavar="X", help="scales every nod (default: 1)")
+    add("--seed", type=int, metavar="N", help="another seed gives other nods")
     add("--laws", metavar="FILE", help="laws from 'condvm nod fit'")
     add("--fixed", action="store_true", help="the baseline: the same nod at every chance")
     add = parser.add_argument_group("output").add_argument
-    add("--fps", type=float, default=50, metavar="N", help="frames a second (default: 50)")
-    add("--rest", type=float, default=0, metavar="DEG", help="the angle at rest (default: 0)")
-    add(
-        "--down",
-        choices=SIGNS,
-        default="positive",
-        help="the sign of chin down (default: positive)",
-    )
+    add("--fps", type=float, metavar="N", help="frames a second (default: 50)")
+    add("--rest", type=float, metavar="DEG", help="the angle at rest (default: 0)")
+    add("--down", choices=SIGNS, help="the sign of chin down (default: positive)")
     add("--joint", metavar="NAME", help="default: head_pitch in ROS, else Head")
-    add("--ros", type=int, choices=(1, 2), default=2, help="the ROS version (default: 2)")
+    add("--ros", type=int, choices=(1, 2), help="the ROS version (default: 2)")
     add(
         "--hold",
         type=_held_joint,
@@ -123,40 +119,26 @@ def _generate(args: argparse.Namespace) -> None:
         check_output(path, *filter(None, [args.speech, args.audio, args.classifier, args.laws]))
         check_suffix(path, (".html", ".json", *TRAJECTORIES, *PICTURES, ".gif"))
     # Recognition may take an hour, so whatever can be refused is refused before it.
-    frames = {"fps": args.fps, "rest": args.rest, "down": args.down}
-    joints = {
-        "joint": args.joint,
-        "ros": args.ros,
-        "hold": dict(args.hold),
-        "lead_in": args.lead_in,
-    }
+    frames = given(args, "fps", "rest", "down")
+    joints = given(args, "joint", "ros", "lead_in")
     nod.perform([]).sample(**frames)
-    check_options(**joints)
+    check_options(dict(args.hold), **joints)
     if args.window and not 0 <= args.window[0] < args.window[1]:
         raise ValueError("--window takes a start of 0 or more, and a later end")
-    limits = {name: getattr(args, name) for name in LIMITS if getattr(args, name) is not None}
     laws = Laws.load(args.laws) if args.laws else Laws.default()
-    style = Style(Robot(**limits), laws, args.intensity, args.seed, args.fixed)
-
-    def recognise(samples: Any, language: str | None) -> Any:
-        from condvm.nod.speech.recognition import DEFAULT_MODEL, Whisper
-
-        return Whisper(args.whisper or DEFAULT_MODEL, progress=True)(samples, language)
-
+    style = Style(Robot(**given(args, *LIMITS)), laws, **given(args, "intensity", "seed", "fixed"))
     motion = generate(
         args.speech,
         style,
-        language=args.language,
         classifier=PhraseClassifier.load(args.classifier) if args.classifier else None,
-        speaker=args.speaker,
-        audio=args.audio,
-        recogniser=recognise,
+        recogniser=nod.Whisper(**given(args, "model"), progress=True),
+        **given(args, "language", "speaker", "audio"),
     )
     if not args.output:
         sys.stdout.writelines(csv_lines(*motion.sample(**frames)))
     for path in args.output:
         if (suffix := Path(path).suffix.lower()) in TRAJECTORIES:
-            nod.write_trajectory(motion, path, **joints, **frames)
+            nod.write_trajectory(motion, path, hold=dict(args.hold), **joints, **frames)
         elif suffix == ".html":
             nod.save_player(motion, path, args.compare)
         elif suffix == ".json":
@@ -188,7 +170,8 @@ def _train(args: argparse.Namespace) -> None:
     from condvm.nod import PhraseClassifier, read_labelled
     from condvm.nod.phrases import ami
 
-    _check_result(args.output, ".npz", args.phrases)
+    check_output(args.output, args.phrases)
+    check_replaceable(args.output, ".npz")
     if ami.is_corpus(args.phrases):
         tracks, language = list(ami.read_acts(args.phrases, "train").values()), "en"
         args.credit = args.credit or ami.CREDIT
@@ -228,7 +211,8 @@ def _fit(args: argparse.Namespace) -> None:
     from condvm.nod import fit_laws, measure_nods
     from condvm.nod.phrases.labelled import read_pitch, read_spans
 
-    _check_result(args.output, ".json", *args.angles, *(args.nods or []))
+    check_output(args.output, *args.angles, *(args.nods or []))
+    check_replaceable(args.output, ".json")
     if args.nods and len(args.nods) != len(args.angles):
         raise ValueError("--nods takes one table for each recording")
     nods = []
@@ -246,13 +230,6 @@ def _fit(args: argparse.Namespace) -> None:
     fit_laws(nods).save(args.output)
     frequency, amplitude = np.mean([(nod.frequency, nod.amplitude) for nod in nods], axis=0)
     _report(f"fitted {len(nods):,} nods: {frequency:.2f} Hz and {amplitude:.1f} degrees on average")
-
-
-def _check_result(path: str, suffix: str, *inputs: str) -> None:
-    """`-o *.csv` names a file of data, which no model may replace."""
-    check_output(path, *inputs)
-    if Path(path).is_file() and Path(path).stat().st_size and Path(path).suffix.lower() != suffix:
-        raise ValueError(f"{path} exists and is not a {suffix}; remove it or choose another -o")
 
 
 def _census(phrases: Sequence[Any]) -> str:

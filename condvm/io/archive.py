@@ -6,11 +6,9 @@ member. An object is rebuilt only if the reader lists its class.
 
 import json
 import math
-import tokenize
 import zipfile
-import zlib
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from typing import IO, Any
 
@@ -84,15 +82,49 @@ class Format:
 
     def read(self, path: FilePath) -> Any:
         """Return the content of `path`; a foreign, damaged or newer file is a ValueError."""
-        with _opened(path, self.name) as archive:
-            head = _head(archive)
-            _check_head(head, self.name, self.version)
-            if self.from_arrays and "content" not in head:
-                names = [name.removesuffix(".npy") for name in archive.namelist()]
-                return self.from_arrays(head, {name: _array(archive, name) for name in names})
-            builders = {**_BUILDERS, "array": lambda name: _array(archive, name)}
-            builders |= {tag: codec.rebuild for tag, codec in self.codecs.items()}
-            return _unpack(head["content"], builders)
+        with open_binary(path) as file:
+            if (start := file.read(2)) != b"PK":
+                hint = "; it looks like a pickle, which could run code" * start.startswith(b"\x80")
+                raise ValueError(f"{path} is {'not a ' + self.name if start else 'empty'}{hint}")
+            try:
+                with zipfile.ZipFile(file) as archive:
+                    if not (refusal := self._refusal(archive)):
+                        return self._content(archive)
+            except MemoryError:
+                raise
+            except Exception as error:  # Damaged bytes make libraries raise errors of every type.
+                refusal = f"is damaged or cut short ({error}); copy or make it again"
+        raise ValueError(f"{path} {refusal}")
+
+    def recognises(self, path: FilePath) -> bool:
+        """Say whether `path` is of this format, in a version that this release reads."""
+        with suppress(Exception), zipfile.ZipFile(path) as archive:
+            return not self._refusal(archive)
+        return False
+
+    def _refusal(self, archive: zipfile.ZipFile) -> str:
+        """Say why a sound archive is not for this reader, or return "" if it is."""
+        if sum(member.file_size for member in archive.infolist()) > LARGEST_CONTENT:
+            return f"unpacks to over the limit of {LARGEST_CONTENT >> 30} GB"
+        head = _head(archive)
+        if (other := head.get("format")) != self.name:
+            return f"is not a {self.name}" + (f"; it is a {other}" if other else "")
+        if head["version"] > self.version:
+            return (
+                f"was written by {head.get('written_by', 'a later release')} in format version "
+                f"{head['version']}, and condvm {__version__} reads up to version {self.version}; "
+                "upgrade condvm"
+            )
+        return ""
+
+    def _content(self, archive: zipfile.ZipFile) -> Any:
+        head = _head(archive)
+        if self.from_arrays and "content" not in head:
+            names = [name.removesuffix(".npy") for name in archive.namelist()]
+            return self.from_arrays(head, {name: _array(archive, name) for name in names})
+        builders = {**_BUILDERS, "array": lambda name: _array(archive, name)}
+        builders |= {tag: codec.rebuild for tag, codec in self.codecs.items()}
+        return _unpack(head["content"], builders)
 
     def _pack(self, value: Any, arrays: list[Array]) -> Any:
         """Return `value` as JSON, in which every object is ``{tag: payload}``."""
@@ -137,46 +169,6 @@ def _unpack(value: Any, builders: Mapping[str, Callable[[Any], Any]]) -> Any:
     return builders[tag](_unpack(payload, builders))
 
 
-class _RefusalError(Exception):
-    """The archive is sound, but not for this reader."""
-
-
-@contextmanager
-def _opened(path: FilePath, name: str) -> Iterator[zipfile.ZipFile]:
-    """Yield a zip archive, which should be a `name`.
-
-    Whatever goes wrong while the block reads it is raised as a ValueError that names the file.
-    """
-    with open_binary(path) as file:
-        start = file.read(2)
-        if start != b"PK":
-            hint = "; it looks like a pickle, which could run code" * start.startswith(b"\x80")
-            raise ValueError(f"{path} is {'not a ' + name if start else 'empty'}{hint}")
-        try:
-            with zipfile.ZipFile(file) as archive:
-                if sum(member.file_size for member in archive.infolist()) > LARGEST_CONTENT:
-                    raise _RefusalError(f"unpacks to over the limit of {LARGEST_CONTENT >> 30} GB")
-                yield archive
-        except _RefusalError as refusal:
-            raise ValueError(f"{path} {refusal}") from None
-        except _DAMAGE as error:
-            raise ValueError(
-                f"{path} is damaged or cut short ({error}); copy or make it again"
-            ) from None
-
-
-def _check_head(head: dict[str, Any], name: str, version: int) -> None:
-    """Within `_opened`, refuse another format than `name`, or one later than `version`."""
-    if (other := head.get("format")) != name:
-        raise _RefusalError(f"is not a {name}" + (f"; it is a {other}" if other else ""))
-    if head["version"] > version:
-        raise _RefusalError(
-            f"was written by {head.get('written_by', 'a later release')} in format version "
-            f"{head['version']}, and condvm {__version__} reads up to version {version}; "
-            "upgrade condvm"
-        )
-
-
 def _array(archive: zipfile.ZipFile, name: str | int) -> Array:
     """Return the member ``name.npy``, which must hold no Python objects."""
     with archive.open(f"{name}.npy") as member:
@@ -186,18 +178,8 @@ def _array(archive: zipfile.ZipFile, name: str | int) -> Array:
         return array
 
 
-def format_name(path: FilePath) -> str | None:
-    """Return the name of the format that an archive claims, or None for any other file."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return _head(archive).get("format")
-    except _DAMAGE:
-        return None
-
-
 def _head(archive: zipfile.ZipFile) -> dict[str, Any]:
-    members = {one.filename for one in archive.infolist() if one.file_size <= LARGEST_CONTENT}
-    if CONTENTS in members:
+    if CONTENTS in (members := archive.namelist()):
         return json.loads(archive.read(CONTENTS))
     return json.loads(str(_array(archive, "header"))) if "header.npy" in members else {}
 
@@ -223,18 +205,3 @@ _BUILDERS: dict[str, Callable[[Any], Any]] = {
     "csr": _csr,
     "objects": lambda parts: np.fromiter(parts[0], object).reshape(parts[1]),
 }
-# What zipfile, json, NumPy and a constructor raise on bytes that are not what was written.
-_DAMAGE = (
-    zipfile.BadZipFile,
-    zlib.error,
-    tokenize.TokenError,
-    ArithmeticError,
-    AttributeError,
-    EOFError,
-    LookupError,
-    OSError,
-    RuntimeError,
-    SyntaxError,
-    TypeError,
-    ValueError,
-)

@@ -8,21 +8,20 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from condvm.io.paths import FilePath, check_output
+
 
 @contextmanager
-def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
+def atomic_path(path: FilePath) -> Iterator[Path]:
     """Yield a scratch path, which takes the place of `path` only if the block succeeds.
 
     The scratch path ends as `path` does, for writers that choose a format by suffix.
     """
-    if Path(path).is_dir():
-        raise IsADirectoryError(f"cannot write {path}: it is a folder")
+    check_output(path)
     if Path(path).exists() and not Path(path).is_file():
         yield Path(path)  # A pipe or a device is written to, never replaced.
         return
     target = Path(path).resolve()
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"cannot write {path}: its folder does not exist")
     scratch = target.with_name(f".{uuid.uuid4().hex[:8]}-{target.name}")
     try:
         scratch.touch()
@@ -36,7 +35,7 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
-def save_figure(figure: Any, path: str | os.PathLike[str]) -> None:
+def save_figure(figure: Any, path: FilePath) -> None:
     """Write a Matplotlib figure atomically, in the format of the suffix, or as PNG without one."""
     with atomic_path(path) as scratch:
         # Left to choose, Matplotlib would add a suffix, and so write beside the scratch file.

@@ -66,8 +66,6 @@ def opened(
         except UnicodeError:
             fault = f"{path} is not {encoding or 'UTF-8'} text; {_RESAVE[0]}"
             raise ReadError(fault, _RESAVE[1]) from None
-        except BrokenPipeError:
-            raise
         except Exception as error:
             damage = EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile
             # Zstandard's error class lives in another module before Python 3.14.

@@ -25,8 +25,17 @@ def check_output(path: FilePath, *inputs: FilePath) -> None:
         return
     if target.exists() and any(Path(one).exists() and target.samefile(one) for one in inputs):
         raise ValueError(f"{path} is also an input, and would be lost; choose another output")
-    if not os.access(target.resolve().parent, os.W_OK):
-        raise PermissionError(f"cannot write {path}: its folder is missing or read-only")
+    if not (folder := target.resolve().parent).is_dir():
+        raise FileNotFoundError(f"cannot write {path}: its folder does not exist")
+    if not os.access(folder, os.W_OK):
+        raise PermissionError(f"cannot write {path}: its folder is read-only")
+
+
+def check_replaceable(path: FilePath, suffix: str) -> None:
+    """Refuse to replace a file of another kind: ``-o *.csv`` names a file of data."""
+    target = Path(path)
+    if target.is_file() and target.stat().st_size and target.suffix.lower() != suffix:
+        raise ValueError(f"{path} exists and is not a {suffix}; remove it or choose another -o")
 
 
 def check_suffix(path: FilePath, suffixes: tuple[str, ...]) -> str:

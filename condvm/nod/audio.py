@@ -7,8 +7,8 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+import scipy  # Its submodules load on first use, which a transcript never comes to.
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft, ndimage, signal
 
 from condvm.arrays import Array
 from condvm.nod.motion.analysis import dominant_frequency
@@ -49,7 +49,7 @@ def to_mono(samples: Array, rate: int) -> Array:
 
 def resample(samples: Array, rate: int) -> Array:
     """Return `samples` at `RATE`."""
-    return signal.resample_poly(samples, RATE, int(rate))
+    return scipy.signal.resample_poly(samples, RATE, int(rate))
 
 
 def levels(samples: Array, rate: int = RATE) -> Array:
@@ -95,23 +95,25 @@ def voiced(samples: Array) -> Array:
     """Say for each `HOP` whether it is part of a held voice, by the autocorrelation of 50 ms."""
     shortest, longest = RATE // PITCHES[1], RATE // PITCHES[0]
     level = levels(samples)
-    quietest = ndimage.minimum_filter1d(ndimage.uniform_filter1d(level, 5), round(6 / HOP))
+    quietest = scipy.ndimage.minimum_filter1d(
+        scipy.ndimage.uniform_filter1d(level, 5), round(6 / HOP)
+    )
     loud = np.flatnonzero(level > quietest + CONTRAST)
     frames = sliding_window_view(np.pad(samples, len(_WINDOW) // 2), len(_WINDOW))[::_STEP]
-    hertz = fft.rfftfreq(1024, 1 / RATE)
-    taper = fft.irfft(np.abs(fft.rfft(_WINDOW, 1024)) ** 2)[:longest]
+    hertz = scipy.fft.rfftfreq(1024, 1 / RATE)
+    taper = scipy.fft.irfft(np.abs(scipy.fft.rfft(_WINDOW, 1024)) ** 2)[:longest]
     found = np.zeros(len(level), bool)
     for rows in np.array_split(loud, len(loud) // 1000 + 1):
-        spectrum = np.abs(fft.rfft(frames[rows] * _WINDOW, 1024)) ** 2 * (hertz >= PITCHES[0])
+        spectrum = np.abs(scipy.fft.rfft(frames[rows] * _WINDOW, 1024)) ** 2 * (hertz >= PITCHES[0])
         # Closed lips pass little but the first harmonics, which tells a hum from a beep.
         low = spectrum[:, hertz < 1000].sum(axis=1) > spectrum[:, hertz >= 1000].sum(axis=1)
         low &= hertz[spectrum.argmax(axis=1)] < 700
-        correlation = fft.irfft(spectrum * (hertz < 1000))[:, :longest] / taper
+        correlation = scipy.fft.irfft(spectrum * (hertz < 1000))[:, :longest] / taper
         # Low rumble also resembles itself, but only until its correlation first turns negative.
         turned = np.minimum.accumulate(correlation, axis=1) < 0
         repeats = (correlation * turned)[:, shortest:].max(axis=1)
         found[rows] = low & (repeats > PERIODICITY * correlation[:, 0])
-    return ndimage.binary_opening(found, np.ones(round(SHORTEST_HUM / HOP)))
+    return scipy.ndimage.binary_opening(found, np.ones(round(SHORTEST_HUM / HOP)))
 
 
 def find_hums(samples: Array, cues: Sequence[Cue]) -> list[Cue]:
@@ -122,13 +124,13 @@ def find_hums(samples: Array, cues: Sequence[Cue]) -> list[Cue]:
     if len(samples) < SHORTEST_HUM * RATE:
         return []
     gap = round(SYLLABLE_GAP / HOP)
-    voice = ndimage.binary_closing(np.pad(voiced(samples), gap), np.ones(gap))[gap:-gap]
+    voice = scipy.ndimage.binary_closing(np.pad(voiced(samples), gap), np.ones(gap))[gap:-gap]
     worded = np.zeros(len(voice), bool)
     for cue in cues:
         first = max(math.floor((cue.start - CLEARANCE) / HOP), 0)
         worded[first : math.ceil((cue.end + CLEARANCE) / HOP)] = True
     return [
         Cue(HUM, run.start * HOP, run.stop * HOP)
-        for (run,) in ndimage.find_objects(ndimage.label(voice)[0])
+        for (run,) in scipy.ndimage.find_objects(scipy.ndimage.label(voice)[0])
         if (run.stop - run.start) * HOP <= LONGEST_HUM and not worded[run].any()
     ]

@@ -55,8 +55,10 @@ class ConsensusClassifier:
 
     Examples
     --------
-    >>> paper = ConsensusClassifier().fit(texts, tags)  # doctest: +SKIP
-    >>> motion = generate("talk.srt", classifier=paper)  # doctest: +SKIP
+    >>> texts, tags = ["the soup is cold", "mm hmm", "um and"] * 40, ["g", "bc", "f"] * 40
+    >>> paper = ConsensusClassifier(topics=20, passes=3).fit(texts, tags)  # doctest: +SKIP
+    >>> paper.predict(["the soup is cold", "mm hmm"]).tolist()  # doctest: +SKIP
+    ['kg', 'bc']
 
     References
     ----------

@@ -5,32 +5,25 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from condvm.arrays import Array
 from condvm.io.paths import FilePath
-from condvm.nod.motion.head import FRAME, Head, Nod
+from condvm.nod.audio import RATE, find_hums, phrase_rhythm, to_mono
+from condvm.nod.motion.head import FRAME, Head, Nod, check_range
 from condvm.nod.motion.planner import Planner, Style
-from condvm.nod.phrases.classes import Cue, Phrase, Word, checked, in_succession
+from condvm.nod.phrases.classes import Cue, Phrase, checked, in_succession
 from condvm.nod.phrases.classifier import PhraseClassifier
 from condvm.nod.phrases.text import guess_language, split_words
+from condvm.nod.speech.recognition import Recogniser, Whisper
+from condvm.nod.speech.recordings import read_audio
 
 if TYPE_CHECKING:
-    from condvm.nod.speech.recognition import Recogniser
+    from condvm.nod.paper import ConsensusClassifier
 
-# Modules for sound and for files are imported where they are used: each takes a large part of a
-# second to load, and most calls need only one of them.
-
-
-class Phraser(Protocol):
-    """What `generate` needs of a classifier."""
-
-    @property
-    def language(self) -> str: ...
-
-    def phrases(self, words: Sequence[Word], others: Sequence[Word]) -> list[Phrase]: ...
+# The readers of transcripts are imported where they are used, since Arrow is slow to load.
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,10 +79,8 @@ class Motion:
         times, angles : ndarray of shape (frames,)
             Seconds and degrees. The last frame is at rest.
         """
-        if not 10 <= fps <= 1000:
-            raise ValueError(f"fps must lie between 10 and 1,000, not {fps:g}")
-        if not abs(rest) <= 360:
-            raise ValueError(f"rest must lie between -360 and 360 degrees, not {rest:g}")
+        check_range("fps", fps, 10, 1000)
+        check_range("rest", rest, -360, 360)
         if down not in ("positive", "negative"):
             raise ValueError(f"down must be 'positive' or 'negative', not {down!r}")
         times = np.arange(math.ceil(self.times[-1] * fps - 1e-6) + 1) / fps
@@ -103,10 +94,10 @@ def generate(
     style: Style | None = None,
     *,
     language: str | None = None,
-    classifier: Phraser | None = None,
+    classifier: "PhraseClassifier | ConsensusClassifier | None" = None,
     speaker: str | None = None,
     audio: FilePath | Array | None = None,
-    recogniser: "Recogniser | None" = None,
+    recogniser: Recogniser | None = None,
 ) -> Motion:
     """Return the head motion for some speech.
 
@@ -155,8 +146,6 @@ def generate(
         elif audio is not None or speaker is not None:
             raise ValueError("audio and speaker go with a transcript, not with a recording")
         else:
-            from condvm.nod.speech.recognition import Whisper
-
             audio = _samples(speech)
             cues, language = (recogniser or Whisper())(audio, language)
             tracks = {"": cues}
@@ -171,8 +160,6 @@ def generate(
         phrases += classifier.phrases(words[name], others)
     samples = None if audio is None else _samples(audio)
     if samples is not None and speaker is None:
-        from condvm.nod.audio import find_hums
-
         phrases += (
             Phrase(split_words([hum], language), "bc") for hum in find_hums(samples, everything)
         )
@@ -209,8 +196,6 @@ def perform(
     style, phrases = style or Style(), sorted(phrases, key=lambda phrase: phrase.start)
     rhythms = [math.nan] * len(phrases)
     if samples is not None:
-        from condvm.nod.audio import RATE, phrase_rhythm
-
         rhythms = [phrase_rhythm(samples, phrase) for phrase in phrases]
         until = max(until, len(samples) / RATE)
     planner, head = Planner(style), Head(style.robot)
@@ -247,7 +232,4 @@ def _find_speaker(speaker: str, tracks: dict[str, list[Cue]]) -> str:
 
 
 def _samples(audio: FilePath | Array) -> Array:
-    from condvm.nod.audio import RATE, to_mono
-    from condvm.nod.speech.recordings import read_audio
-
     return read_audio(audio) if isinstance(audio, str | os.PathLike) else to_mono(audio, RATE)

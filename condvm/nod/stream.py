@@ -3,21 +3,19 @@
 import math
 import threading
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from condvm.arrays import Array
+from condvm.nod.audio import to_mono
 from condvm.nod.motion.head import FRAME, Head, Nod
 from condvm.nod.motion.planner import Planner, Style
 from condvm.nod.phrases.classes import Cue, Phrase, Word, checked
 from condvm.nod.phrases.classifier import PhraseClassifier
 from condvm.nod.phrases.features import AHEAD, SILENCE
 from condvm.nod.phrases.text import LONGEST_SENTENCE, split_words, words_of
-
-if TYPE_CHECKING:
-    from condvm.nod.speech.listener import Listener
-    from condvm.nod.speech.recognition import Recogniser
+from condvm.nod.speech.listener import Listener
+from condvm.nod.speech.recognition import Recogniser
 
 #: A nod that would start later than this, in seconds, would answer something else; it is dropped.
 STALE = 3.0
@@ -59,7 +57,7 @@ class NodStream:
         style: Style | None = None,
         *,
         patience: float = 0.7,
-        recogniser: "Recogniser | None" = None,
+        recogniser: Recogniser | None = None,
         on_phrase: Callable[[Phrase, Nod | None], object] | None = None,
     ) -> None:
         if not patience > 0:
@@ -113,9 +111,6 @@ class NodStream:
         rate : int, default 16000
             Samples a second.
         """
-        from condvm.nod.audio import to_mono
-        from condvm.nod.speech.listener import Listener
-
         samples = to_mono(samples, rate)
         with self._lock:
             language = self.classifier.language
@@ -178,7 +173,7 @@ class NodStream:
         self._first = self._judged = 0
         self._deadline, self._latest, self._free = math.inf, 0.0, 0.0
 
-    def _answer(self, listener: "Listener", cues: Sequence[Cue], rhythm: Rhythm) -> None:
+    def _answer(self, listener: Listener, cues: Sequence[Cue], rhythm: Rhythm) -> None:
         with self._lock:
             if listener is self._listener:  # Or else an interruption came during the recognition.
                 self._add(cues, rhythm)
@@ -200,21 +195,18 @@ class NodStream:
             self._deadline = math.inf
         if ready <= self._judged:
             return
-        finished = []
-        for phrase in self.classifier.phrases(words, (), self._first, range(self._judged, ready)):
-            finished.append(
-                (phrase, self._planner.plan(phrase, rhythm(phrase) if rhythm else math.nan))
-            )
-            self._first += len(phrase.words)
+        phrases = self.classifier.phrases(words, (), self._first, range(self._judged, ready))
+        nods = [self._planner.plan(p, rhythm(p) if rhythm else math.nan) for p in phrases]
+        self._first += sum(len(phrase.words) for phrase in phrases)
         forgotten = max(self._first - LONGEST_SENTENCE, 0)
         del words[:forgotten]
         self._first, self._judged = self._first - forgotten, ready - forgotten
-        self._play(finished)
+        self._play(phrases, nods)
 
-    def _play(self, finished: Sequence[tuple[Phrase, Nod | None]]) -> None:
+    def _play(self, phrases: Sequence[Phrase], nods: Sequence[Nod | None]) -> None:
         # Overdue nods would all start at once, so only the newest is played, once the head is free.
-        overdue = [nod for _, nod in finished if nod and nod.start < self.time]
-        for phrase, nod in finished:
+        overdue = [nod for nod in nods if nod and nod.start < self.time]
+        for phrase, nod in zip(phrases, nods, strict=True):
             played = None
             if nod and nod not in overdue:
                 played = self._head.add(nod)

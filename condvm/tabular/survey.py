@@ -86,11 +86,11 @@ class _Tally:
         return Column(self.name, str(self.kind), self.gaps, *scaling, low, high, clipped)
 
     def recoded(self, values: Array) -> Array:
+        """Turn the codes of `read` into places among the levels, as `Column.read` gives them."""
         if self.kind != "text":
             return values
-        return np.where(
-            np.isnan(values), np.nan, self.places[np.nan_to_num(values).astype(np.intp)]
-        )
+        places = self.places[np.nan_to_num(values).astype(np.intp)]
+        return np.where(np.isnan(values), np.nan, places)
 
     def _code(self, text: str) -> float:
         if text and len(self.codes) < MOST_COUNTED:
@@ -125,27 +125,24 @@ class ColumnSurvey:
 
     def finish(self, sample: list[Array], kernel: str | None) -> Columns:
         """Return the encoding, given a sample of raw rows. A `kernel` of None leaves numbers be."""
-        rows, columns = np.concatenate(sample), []
-        names, reach = (
-            [t.name for t in self.tallies],
-            np.array([t.high - t.low for t in self.tallies]),
-        )
+        rows, names = np.concatenate(sample), [tally.name for tally in self.tallies]
+        reach = np.array([tally.high - tally.low for tally in self.tallies])
         for tally, values in zip(self.tallies, rows.T, strict=True):
             if reason := tally.reason_to_leave_out(values, self.first):
                 self.left_out[tally.name] = reason
             if reason or tally.kind == "text":
                 values[:] = 0  # Nothing to scale.
         centres, scales, limit = fit_scaling(rows, reach, kernel, names)
-        for t, centre, scale in zip(self.tallies, centres, scales, strict=True):
-            if t.name not in self.left_out:
-                columns.append(
-                    t.as_text() if t.kind == "text" else t.as_number(centre, scale, limit, kernel)
-                )
+        columns = tuple(
+            t.as_text() if t.kind == "text" else t.as_number(centre, scale, limit, kernel)
+            for t, centre, scale in zip(self.tallies, centres, scales, strict=True)
+            if t.name not in self.left_out
+        )
         if not columns:
             found = listed([f"{name} ({why.split(';')[0]})" for name, why in self.left_out.items()])
             fault = f"{self.first.source} has no column to learn from"
             raise ValueError(f"{fault}; it has {found or listed(self.first.names)}")
-        self.features = Columns(tuple(columns), self.first.names, self.first.named)
+        self.features = Columns(columns, self.first.names, self.first.named)
         return self.features
 
     def encode(self, raw: Array) -> Rows:

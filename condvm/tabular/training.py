@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from condvm.arrays import Array, stack
-from condvm.estimators import CondensedSVC, CondensedSVR
+from condvm.estimators.condensed import CondensedSVC, CondensedSVR
 from condvm.estimators.search import SVMSearchCV
 from condvm.io.options import ReadOptions
 from condvm.io.paths import FilePath
@@ -143,12 +144,8 @@ def _validated(estimator: Any, data: EncodedRows, options: Options) -> tuple[Any
         cv = 0
     if cv == 0:
         return _fitted(estimator, data, options), None
-
     balanced = "class_weight" in options.settings
-
-    def scores() -> Any:
-        return ClassScores(labels, balanced) if labels else ResidualScores()
-
+    scores: Any = partial(ClassScores, labels, balanced) if labels else ResidualScores
     # A rare class cannot spare a row.
     once = cv is None and rows > MANY_ROWS and counts.min() >= 2 * LEAST_ROWS
     n_folds = cv or (max(25, rows // MOST_HELD_OUT) if once else 5)

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import metrics
+from sklearn.pipeline import make_pipeline
 
 import condvm
 from condvm.cli import main
@@ -149,6 +150,12 @@ def test_info_describes_every_stored_sample(capsys, path):
     )
 
 
+def test_info_passes_over_a_pipelines_empty_steps(run):
+    model = make_pipeline("passthrough", condvm.ExactSVC()).fit(FRAME[["size"]], FRAME["sold"])
+    condvm.save(model, "m")
+    assert {"model: ExactSVC", "features: 1", "columns: 'size'"} <= set(run("info m"))
+
+
 @pytest.mark.parametrize("columns", [["sold", "town", "size"], ["town", "size"]])
 def test_columns_match_by_name_in_any_format(run, columns):
     run("fit t.csv -t sold -o m")
@@ -245,8 +252,8 @@ def test_an_estimator_saved_in_python_predicts_a_file(run):
         ("fit t.csv --format libsvm -o m", "line 1: cannot read.*--format csv"),
         ("predict m t.csv --carry id -o total.csv", "no column 'id'"),
         ("fit t.csv -t sold -o t.csv", "would be lost"),
-        ("fit t.csv -t sold -o dirty.csv", "is not a model"),
-        ("fit t.csv -t sold -o no/m", "folder is missing"),
+        ("fit t.csv -t sold -o dirty.csv", r"is not a \.condvm"),
+        ("fit t.csv -t sold -o no/m", "folder does not exist"),
         ("fit dirty.csv -t sold -o m", "dirty.csv, line 122, column 'size': '5 m'.*--ignore"),
         ("fit total.csv -t size -o m", "line 122 looks like a row of totals"),
         ("fit bare.csv -t sold -o m", "no rows"),

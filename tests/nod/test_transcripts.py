@@ -239,3 +239,8 @@ def test_uneven_frames_are_evened_out_and_holes_refused(tmp_path):
     np.testing.assert_allclose([*pitch, rate, origin], [0, 2, 4, 50, 5])
     with pytest.raises(ValueError, match="line 5"):
         read_pitch(written(tmp_path, "a.csv", table + "9,0\n"))
+
+
+def test_column_names_may_join_their_words_in_any_way(tmp_path):
+    (tmp_path / "a.csv").write_text("Start-Time,end_s,Text,SpeakerID\n0,1,It works.,Ann\n")
+    assert read_transcript(tmp_path / "a.csv") == {"Ann": [("It works.", 0, 1)]}

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
+import scipy  # Its submodules load on first use, which a transcript never comes to.
 from numpy.typing import ArrayLike
-from scipy import ndimage, signal
 
 from condvm.arrays import Array
-from condvm.nod.motion.head import FASTEST, SLOWEST, Nod
+from condvm.nod.motion.head import FASTEST, SLOWEST, Nod, check_range
 
 #: A dip counts as a nod from this depth, in degrees, and if it takes at most this many seconds.
 LEAST_DEPTH, LONGEST_DIP = 1.5, 1 / SLOWEST
@@ -28,7 +28,7 @@ def detrend(pitch: Array, method: str = "ends") -> Array:
     two ``"ends"`` does not, since a nod ends where it began.
     """
     if method == "regression":
-        return signal.detrend(pitch)
+        return scipy.signal.detrend(pitch)
     if method != "ends":
         raise ValueError(f"method must be 'ends' or 'regression', not {method!r}")
     return pitch - np.linspace(pitch[0], pitch[-1], len(pitch))
@@ -44,7 +44,7 @@ def dominant_frequency(values: Array, rate: float) -> float:
         return np.nan
     lowest = np.clip(0.75 * rate / len(values), SLOWEST, FASTEST)
     frequencies, times = np.geomspace(lowest, FASTEST, 256), np.arange(len(values)) / rate
-    power = signal.lombscargle(times, values, 2 * np.pi * frequencies, floating_mean=True)
+    power = scipy.signal.lombscargle(times, values, 2 * np.pi * frequencies, floating_mean=True)
     return float(frequencies[power.argmax()])
 
 
@@ -78,8 +78,7 @@ def measure_nods(
     angles = np.asarray(pitch, float)
     if angles.ndim != 1 or not np.isfinite(angles).all():
         raise ValueError("pitch must be one finite angle for each frame")
-    if not LEAST_RATE <= rate <= 10_000:
-        raise ValueError(f"the rate must be {LEAST_RATE:g} to 10,000 frames a second, not {rate:g}")
+    check_range("the frames a second", rate, LEAST_RATE, 10_000)
     nods = []
     for start, end, *details in find_nods(angles, rate) if spans is None else spans:
         if not 0 <= start <= end - 3 / rate + 1e-9 or not end <= len(angles) / rate:
@@ -98,20 +97,18 @@ def find_nods(pitch: Array, rate: float) -> list[tuple[float, float]]:
     """Return the start and end, in seconds, of each quick dip or train of like dips."""
     if len(pitch) < 4:
         return []
-    smooth = ndimage.gaussian_filter1d(pitch, BLUR * rate)
+    smooth = scipy.ndimage.gaussian_filter1d(pitch, BLUR * rate)
     speed, window = np.gradient(smooth), round(LONGEST_DIP * rate)
     nods: list[tuple[int, int]] = []
     previous = 0
-    for bottom in signal.find_peaks(smooth, prominence=LEAST_DEPTH, wlen=window)[0]:
+    for bottom in scipy.signal.find_peaks(smooth, prominence=LEAST_DEPTH, wlen=window)[0]:
         down = _stroke(speed[max(bottom - window, 0) : bottom][::-1])
         up = _stroke(-speed[bottom + 1 : bottom + 1 + window])
         start, end = bottom - down, bottom + up
         shallow, deep = sorted(smooth[bottom] - smooth[[start, end]])
+        is_quick = 1 / FASTEST < (down + up) / rate < LONGEST_DIP
         # A head that mostly stays down, or came from there, has changed its posture.
-        if (
-            shallow < max(LEAST_DEPTH, deep / 3)
-            or not 1 / FASTEST < (down + up) / rate < LONGEST_DIP
-        ):
+        if not is_quick or shallow < max(LEAST_DEPTH, deep / 3):
             continue
         alike = previous / LIKENESS < down + up < previous * LIKENESS
         if nods and alike and start - nods[-1][1] <= LONGEST_JOIN * rate:

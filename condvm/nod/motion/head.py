@@ -89,15 +89,10 @@ class Robot:
     max_frequency: float = 5.0
 
     def __post_init__(self) -> None:
-        ranges = {
-            "max_down": (0.1, 90),
-            "max_up": (0, 90),
-            "max_speed": (1, math.inf),
-            "max_frequency": (SLOWEST, FASTEST),
-        }
-        for name, (least, most) in ranges.items():
-            if not least <= (value := getattr(self, name)) <= most:
-                raise ValueError(f"{name} must lie between {least} and {most}, not {value}")
+        check_range("max_down", self.max_down, 0.1, 90)
+        check_range("max_up", self.max_up, 0, 90)
+        check_range("max_speed", self.max_speed, 1)
+        check_range("max_frequency", self.max_frequency, SLOWEST, FASTEST)
 
     def reach(self, frequency: Array) -> Array:
         """Return the largest amplitude that this neck can nod with.
@@ -114,6 +109,13 @@ class Robot:
         """
         largest = np.minimum(self.max_down / DEPTH, self.max_speed / (np.pi * frequency))
         return largest * easing_gain(frequency)
+
+
+def check_range(name: str, value: float, least: float, most: float = math.inf) -> None:
+    """Refuse a setting that lies outside its range, or is NaN."""
+    if not least <= value <= most:
+        allowed = f"from {least:,g} to {most:,g}" if most < math.inf else f"at least {least:,g}"
+        raise ValueError(f"{name} must be {allowed}, not {value:g}")
 
 
 def easing_gain(frequency: Array | float) -> Array:

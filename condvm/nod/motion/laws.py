@@ -3,41 +3,29 @@
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from numbers import Real
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from condvm.arrays import Array
 from condvm.io.atomic import atomic_path
 from condvm.io.paths import FilePath, open_binary
+from condvm.nod.motion.head import check_range
 
 FORMAT, VERSION = "condvm nod laws", 1
 #: The line of mean amplitudes stops falling here, in degrees.
 LEAST_AMPLITUDE = 0.5
 
-#: Each default, with its origin. "Printed" is in Liu, Ishi and Ishiguro. "Fitted" is by `fit_laws`
-#: on the pitch of three people in conversation (Meng-Chen Lee and Zhigang Deng, MIT licence).
-DEFAULTS: dict[str, tuple[float, str]] = {
-    "kg_probability": (0.482, "printed: the mean of 49.3% for k and 47.1% for g"),
-    "bc_probability": (0.842, "printed"),
-    "multiple_share": (1482 / (4199 + 1482), "printed: 1,482 of 5,681 nods"),
-    "kg_single": (1.48, "printed"),
-    "kg_multiple": (2.03, "printed"),
-    "bc_single": (1.86, "printed"),
-    "bc_multiple": (2.18, "printed"),
-    "extra_cycles": (0.46, "fitted"),
-    "frequency_shape": (4.14, "fitted"),
-    "amplitude_slope": (-1.08, "fitted"),
-    "amplitude_intercept": (8.95, "fitted"),
-    "amplitude_rate": (0.26, "fitted"),
-    "rhythm_slope": (0.5, "assumed: the paper reports a positive slope but no value"),
-    "rhythm_mean": (3.5, "assumed"),
-    "rhythm_noise": (0.5, "assumed"),
-}
-_SIGNED = ("amplitude_slope", "amplitude_intercept", "rhythm_slope")
-_SHARES = ("kg_probability", "bc_probability", "multiple_share")
+
+def _law(default: float, origin: str, least: float = 1e-6, most: float = math.inf) -> Any:
+    """Declare a parameter, with its default, the origin of that, and its range.
+
+    "Printed" is in Liu, Ishi and Ishiguro. "Fitted" is by `fit_laws` on the pitch of three people
+    in conversation (Meng-Chen Lee and Zhigang Deng, MIT licence).
+    """
+    return field(default=default, metadata={"origin": origin, "range": (least, most)})
 
 
 @dataclass(frozen=True)
@@ -75,33 +63,29 @@ class Laws:
     robot", section 4.
     """
 
-    kg_probability: float
-    bc_probability: float
-    multiple_share: float
-    kg_single: float
-    kg_multiple: float
-    bc_single: float
-    bc_multiple: float
-    extra_cycles: float
-    frequency_shape: float
-    amplitude_slope: float
-    amplitude_intercept: float
-    amplitude_rate: float
-    rhythm_slope: float
-    rhythm_mean: float
-    rhythm_noise: float
+    kg_probability: float = _law(0.482, "printed: the mean of 49.3% for k and 47.1% for g", 0, 1)
+    bc_probability: float = _law(0.842, "printed", 0, 1)
+    multiple_share: float = _law(1482 / (4199 + 1482), "printed: 1,482 of 5,681 nods", 0, 1)
+    kg_single: float = _law(1.48, "printed")
+    kg_multiple: float = _law(2.03, "printed")
+    bc_single: float = _law(1.86, "printed")
+    bc_multiple: float = _law(2.18, "printed")
+    extra_cycles: float = _law(0.46, "fitted", 0, 100)
+    frequency_shape: float = _law(4.14, "fitted")
+    amplitude_slope: float = _law(-1.08, "fitted", -math.inf)
+    amplitude_intercept: float = _law(8.95, "fitted", -math.inf)
+    amplitude_rate: float = _law(0.26, "fitted")
+    rhythm_slope: float = _law(0.5, "assumed: the paper gives only its positive sign", -math.inf)
+    rhythm_mean: float = _law(3.5, "assumed")
+    rhythm_noise: float = _law(0.5, "assumed", 0)
     origins: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
 
     def __post_init__(self) -> None:
-        for name in DEFAULTS:
-            value = getattr(self, name)
-            least = -math.inf if name in _SIGNED else 1e-6
-            least = 0 if name in (*_SHARES, "extra_cycles", "rhythm_noise") else least
-            most = 1 if name in _SHARES else 100 if name == "extra_cycles" else math.inf
+        for law in _LAWS:
+            value = getattr(self, law.name)
             if not (isinstance(value, Real) and math.isfinite(value)):
-                raise ValueError(f"{name} must be a finite number, not {value!r}")
-            if not least <= float(value) <= most:
-                raise ValueError(f"{name} must lie between {least} and {most}, not {value}")
+                raise ValueError(f"{law.name} must be a finite number, not {value!r}")
+            check_range(law.name, float(value), *law.metadata["range"])
 
     @classmethod
     def default(cls) -> Self:
@@ -111,8 +95,7 @@ class Laws:
         -------
         Laws
         """
-        values = {name: value for name, (value, _) in DEFAULTS.items()}
-        return cls(**values, origins={name: origin for name, (_, origin) in DEFAULTS.items()})
+        return cls(origins={name: origin for name, (_, origin) in DEFAULTS.items()})
 
     def mean_frequency(self, label: str, multiple: bool) -> float:
         """Return the mean frequency of one kind of nod.
@@ -187,6 +170,11 @@ class Laws:
             raise ValueError(f"cannot read {path} as nod laws: it is not JSON ({error})") from None
         except ValueError as error:
             raise ValueError(f"cannot read {path} as nod laws: {error}") from None
+
+
+_LAWS = [law for law in fields(Laws) if law.metadata]
+#: Each parameter's default, with its origin.
+DEFAULTS = {law.name: (law.default, law.metadata["origin"]) for law in _LAWS}
 
 
 def mean_name(label: str, multiple: bool) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from condvm.arrays import Array
-from condvm.nod.motion.head import SLOWEST, Nod, Robot
+from condvm.nod.motion.head import SLOWEST, Nod, Robot, check_range
 from condvm.nod.motion.laws import Laws
 from condvm.nod.phrases.classes import Phrase
 from condvm.nod.phrases.interjections import nod_class
@@ -48,10 +48,8 @@ class Style:
     fixed: bool = False
 
     def __post_init__(self) -> None:
-        if not 0 <= self.intensity <= 10:
-            raise ValueError(f"intensity must lie between 0 and 10, not {self.intensity}")
-        if self.seed < 0:
-            raise ValueError(f"seed must not be negative, as {self.seed} is")
+        check_range("intensity", self.intensity, 0, 10)
+        check_range("seed", self.seed, 0)
 
 
 def draw_frequencies(
@@ -84,9 +82,8 @@ class Planner:
         if label == "o" or not style.intensity:
             return None
         # The phrase is part of the seed, so that sentences generated one by one differ.
-        rng = np.random.default_rng(
-            [style.seed, zlib.crc32(f"{phrase.end:.2f} {phrase.text}".encode())]
-        )
+        key = zlib.crc32(f"{phrase.end:.2f} {phrase.text}".encode())
+        rng = np.random.default_rng([style.seed, key])
         if style.fixed:
             cycles, drawn = 1, np.array([laws.kg_single])
         elif self._takes_chance(getattr(laws, f"{label}_probability"), rng):

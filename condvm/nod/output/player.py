@@ -12,6 +12,7 @@ from typing import Any
 from condvm.arrays import Array
 from condvm.io.atomic import atomic_path
 from condvm.io.paths import FilePath
+from condvm.nod.audio import RATE
 from condvm.nod.extras import require
 from condvm.nod.motion.head import FRAME
 from condvm.nod.output.events import events
@@ -87,8 +88,6 @@ def _page(motion: Motion, title: str, compare: bool) -> str:
 
 def mp3_bytes(samples: Array) -> bytes:
     """Encode samples at a constant bit rate, in which browsers seek exactly."""
-    from condvm.nod.audio import RATE
-
     av, file = require("av", "nod"), io.BytesIO()
     with av.open(file, "w", format="mp3") as container:
         stream = container.add_stream("mp3", RATE, layout="mono", bit_rate=BIT_RATE)

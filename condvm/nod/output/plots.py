@@ -152,7 +152,7 @@ def _draw_head(pitch: float) -> Image.Image:
 
 
 def _checked(motion: Motion, window: Window) -> Window:
-    duration = (len(motion.pitch) - 1) * FRAME
+    duration = motion.times[-1]
     if not 0 <= window[0] < min(window[1], duration):
         raise ValueError(f"the window {window} holds none of the motion's {duration:.2f} s")
     return window[0], min(window[1], duration)

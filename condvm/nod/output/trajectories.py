@@ -14,6 +14,7 @@ import numpy as np
 from condvm.arrays import Array
 from condvm.io.atomic import atomic_path
 from condvm.io.paths import FilePath, check_suffix
+from condvm.nod.motion.head import check_range
 from condvm.nod.output.gltf import gltf_bytes
 from condvm.nod.pipeline import Motion
 
@@ -84,7 +85,7 @@ def write_trajectory(
     >>> write_trajectory(motion, "nods.yaml", "head_tilt", hold={"head_pan": 0})  # doctest: +SKIP
     """
     suffix, hold = check_suffix(path, TRAJECTORIES), hold or {}
-    check_options(joint, ros, hold, lead_in)
+    check_options(hold, joint, ros, lead_in)
     times, angles = motion.sample(fps, rest, down)
     if suffix == ".csv":
         content = "".join(csv_lines(times, angles)).encode()
@@ -105,7 +106,7 @@ def write_trajectory(
 
 
 def check_options(
-    joint: str | None, ros: int, hold: Mapping[str, float], lead_in: float | None
+    hold: Mapping[str, float], joint: str | None = None, ros: int = 2, lead_in: float | None = None
 ) -> None:
     """Refuse what would break the file that it is written into."""
     for name in [*hold] if joint is None else [joint, *hold]:
@@ -114,8 +115,7 @@ def check_options(
     for name, angle in hold.items():
         if name == (joint or "head_pitch"):
             raise ValueError(f"{name} is the joint that nods, so it cannot be held")
-        if not abs(angle) <= 360:
-            raise ValueError(f"{name} must be held between -360 and 360 degrees, not at {angle:g}")
+        check_range(f"the angle of {name}", angle, -360, 360)
     if ros not in (1, 2):
         raise ValueError(f"ros must be 1 or 2, not {ros!r}")
     if lead_in is not None and not 0 < lead_in <= 3600:

@@ -212,11 +212,9 @@ class PhraseClassifier:
             return []
         edges = [first, *(among.start + cuts + 1).tolist()]
         runs = [words[a:b] for a, b in pairwise(edges)]
-        before, after = (
-            [run] if run else []
-            for run in (words[max(first - 1, 0) : first], words[edges[-1] : edges[-1] + 1])
-        )
-        around = [*before, *runs, *after]
+        # The word on each side, if there is one, is classified too, and so serves as context.
+        before, after = words[max(first - 1, 0) : first], words[edges[-1] : edges[-1] + 1]
+        around = [run for run in (before, *runs, after) if run]
         times = timings_of([Phrase(run, "o") for run in around], others)
         labels = self.label(around, times, np.pad(scores[cuts], (len(before), len(after))))
         return list(map(Phrase, runs, labels[len(before) :].tolist()))

@@ -10,7 +10,7 @@ from condvm.io.tables import Table, read_table
 from condvm.nod.phrases.classes import Cue, Phrase, Track, fold_tag
 from condvm.nod.phrases.text import guess_language, split_words
 from condvm.nod.speech.subtitles import spoken
-from condvm.nod.speech.transcripts import COLUMNS, column, names, seconds, table_cues
+from condvm.nod.speech.transcripts import COLUMNS, column, find_column, names, seconds, table_cues
 
 #: Frames further apart than this, in seconds, leave a hole that no nod could be measured across.
 LONGEST_DROPOUT = 0.25
@@ -39,7 +39,7 @@ def read_labelled(path: FilePath, language: str | None = None) -> tuple[list[Tra
     """
     table = read_table(path)
     texts, labels = table.text(column(table, "text")), _labels(table, column(table, "label"))
-    timed = table.find(*COLUMNS["start"], *COLUMNS["end"])
+    timed = find_column(table, *COLUMNS["start"], *COLUMNS["end"])
     cues = table_cues(table) if timed else [Cue(text, 0.0, 0.0) for text in texts]
     language = language or guess_language(texts)
     keys = zip(names(table, "recording"), names(table, "speaker"), strict=True)
@@ -60,12 +60,12 @@ def read_pitch(
     Without `rate`, the table needs a column `time`, in seconds; uneven frames are evened out.
     """
     table = read_table(path)
-    pitch = table.numbers(table.find(name, f"{name}_deg", f"{name} deg", f"{name} (deg)") or name)
+    pitch = table.numbers(find_column(table, name, f"{name} (deg)") or name)
     if np.isnan(pitch).any():
         raise ValueError(f"{table.where(int(np.isnan(pitch).argmax()))}: the {name} is missing")
     if rate is not None:
         return pitch, rate, 0.0
-    clock = table.find("time", "time_s", "time s", "time (s)", "timestamp", "t")
+    clock = find_column(table, "time", "time (s)", "timestamp", "t")
     if clock is None or len(pitch) < 2:
         raise ValueError(f"{path} needs a column named time, or its frame rate, and several rows")
     times = seconds(table, clock)

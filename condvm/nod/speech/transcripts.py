@@ -4,6 +4,7 @@ import re
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -18,22 +19,13 @@ from condvm.nod.speech.subtitles import by_speaker, parse, spoken, unrolled
 
 SUBTITLES = {".srt", ".vtt"}
 TABLES = {".tsv", ".csv", ".tab", ".txt", ".parquet", ".xlsx"}
-#: The names under which each column is found, in any letter case.
+#: The names under which each column is found, as `find_column` compares them.
 COLUMNS = {
-    "start": (
-        "start",
-        "start_time",
-        "starttime",
-        "start time",
-        "start (s)",
-        "begin",
-        "onset",
-        "tmin",
-    ),
-    "end": ("end", "end_time", "endtime", "end time", "end (s)", "stop", "tmax"),
+    "start": ("start", "start time", "start (s)", "begin", "onset", "tmin"),
+    "end": ("end", "end time", "end (s)", "stop", "tmax"),
     "text": ("text", "word", "words", "phrase", "utterance", "transcript"),
     "label": ("label", "tag", "class"),
-    "speaker": ("speaker", "speaker_id", "speaker id", "speaker_name", "speaker name"),
+    "speaker": ("speaker", "speaker id", "speaker name"),
     "recording": ("meeting", "recording", "dialogue", "conversation"),
 }
 #: The seconds that a character takes to say. A typical row slower than the second figure is
@@ -95,9 +87,19 @@ def read_transcript(path: FilePath) -> dict[str, list[Cue]]:
     }
 
 
+def find_column(table: Table, *names: str) -> str | None:
+    """As `Table.find`, but for the marks between words: "end time" finds ``End_Time`` too."""
+
+    def letters(name: str) -> str:
+        return re.sub(r"[\W_]", "", folded(name))
+
+    alike = ([name, *(n for n in table.names if letters(n) == letters(name))] for name in names)
+    return table.find(*chain.from_iterable(alike))
+
+
 def column(table: Table, role: str) -> str:
     """Return the name of the column that plays `role`."""
-    return table.find(*COLUMNS[role]) or table.require(role)
+    return find_column(table, *COLUMNS[role]) or table.require(role)
 
 
 def name_key(name: str) -> str:
@@ -107,7 +109,7 @@ def name_key(name: str) -> str:
 
 def names(table: Table, role: str) -> list[str]:
     """Return each row's speaker or recording as it was first spelled, or ""."""
-    found, first = table.find(*COLUMNS[role]), dict[str, str]()
+    found, first = find_column(table, *COLUMNS[role]), dict[str, str]()
     return [
         first.setdefault(name_key(name), name)
         for name in (table.text(found) if found else [""] * len(table))
