@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
+from scipy import sparse
 from scipy.stats import norm
 from sklearn.datasets import load_digits, make_blobs, make_classification, make_moons
 from sklearn.metrics import roc_auc_score
@@ -100,6 +101,14 @@ def test_a_pocket_of_a_dozen_rows_is_learned(noise, seed):
     (X, y), pocket = with_pocket(15_000, seed, noise, 12), with_pocket(0, 9, noise, 200)
     model = CondensedSVC(gamma=0.5).fit(X, y)
     assert model.score(*pocket) > 0.95 and len(model.machine_) <= 512
+
+
+def test_wide_rows_whose_features_each_tell_little_do_not_end_at_a_few_vectors():
+    X = sparse.random_array((6000, 4000), density=0.004, rng=1, format="csr")
+    scores = X @ np.random.default_rng(1).normal(size=4000)
+    y = scores > np.median(scores)
+    # The exact SVM scores 0.66, and 32 vectors no better than chance.
+    assert CondensedSVC().fit(X[:2500], y[:2500]).score(X[2500:], y[2500:]) > 0.63
 
 
 def test_scattered_mistakes_are_no_pocket():

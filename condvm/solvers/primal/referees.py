@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from condvm.arrays import Array
+from condvm.arrays import Array, squared_norms
 from condvm.solvers.dual.batch import batches
 from condvm.solvers.dual.exact import Starts, warm_starts
 from condvm.solvers.linalg import cholesky, solve_lower
@@ -23,6 +23,9 @@ ExactSolver = Callable[[TrainingRows, Targets, Starts, float], Fit]
 
 #: A doubling that gains less than this many allowances may be the last.
 SMALL_GAIN = 2.0
+#: The share of a row's squared length that the vectors must span, and of that from the mean.
+#: Machines that stalled far short of the exact SVM had up to 0.03 of the second.
+LEAST_SPAN, LEAST_CENTRED_SPAN = 0.1, 0.04
 #: The work of one working set.
 WORKING_SET_WORK = 4e8
 
@@ -92,11 +95,18 @@ def near_margin(rounds: Rounds) -> Array:
 
 
 def reaches_most_rows(rounds: Rounds) -> bool:
-    """Whether the vectors span a fair part of a typical row. Until then, gains may yet rise."""
+    """Whether the vectors span a fair part of a typical row. Until then, gains may yet rise.
+
+    Wide rows are all about equally far apart, and any vector spans what they have in common. That
+    only moves the offset, so the rows are also measured from their mean in feature space.
+    """
     Z, data = rounds.machine.vectors, rounds.data
     X, kernel = data.rows.take(slice(None, None, len(data) // 128 + 1)), data.rows.kernel
-    spanned = (solve_lower(cholesky(data.gram(Z)), kernel(Z, X)) ** 2).sum(axis=0)
-    return bool(np.median(spanned / (kernel.diagonal(X) + 1e-300)) > 0.1)
+    projections, K = solve_lower(cholesky(data.gram(Z)), kernel(Z, X)).T, kernel(X, X)
+    whole = squared_norms(projections) / (K.diagonal() + 1e-300)
+    from_mean = (K.diagonal() - 2 * K.mean(axis=0) + K.mean()).clip(min=1e-300)
+    centred = squared_norms(projections - projections.mean(axis=0)) / from_mean
+    return bool(np.median(whole) > LEAST_SPAN and np.median(centred) > LEAST_CENTRED_SPAN)
 
 
 def passed_by_larger(search: Search) -> Trial | None:
