@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import chain
 
+import pyarrow as pa
 from tqdm import tqdm
 
 from condvm.io.options import ReadOptions
@@ -23,9 +24,7 @@ def example_blocks(
     def blocks() -> Iterator[Table]:
         with tqdm(desc="Reading", unit=" rows", disable=not progress, leave=False) as bar:
             for table in filter(len, read_blocks(path, options)):
-                column, last = table.columns[0], table.columns[0][-1]
-                is_total = str(last).lower().rstrip(":") in _TOTALS
-                if is_total and column.index(last).as_py() == len(table) - 1 > 1:
+                if _ends_in_total(table.columns[0]):
                     raise ValueError(f"{table.where(-1)} looks like a row of totals; remove it")
                 yield table
                 bar.update(len(table))
@@ -42,3 +41,10 @@ def usual_target(table: Table) -> str | None:
     # Beside a column x, y is as likely a coordinate.
     usual = [name for name in usual if name.lower() != "y" or table.find("x") is None]
     return usual[0] if len(usual) == 1 else None
+
+
+def _ends_in_total(column: pa.Array) -> bool:
+    # Without pandas, Arrow cannot spell a time that has nanoseconds.
+    last = "" if pa.types.is_temporal(column.type) else str(column[-1])
+    is_total = last.lower().rstrip(":") in _TOTALS
+    return is_total and column.cast(pa.string()).index(last).as_py() == len(column) - 1 > 1

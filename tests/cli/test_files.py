@@ -164,6 +164,11 @@ def test_columns_match_by_name_in_any_format(run, columns):
     assert run("predict m u.tsv.gz") == run("predict m u.parquet") == run("predict m t.csv")
 
 
+def test_a_row_of_totals_is_named_among_categories(run):
+    FRAME.set_index(pd.Categorical(["a"] * 119 + ["Total"])).reset_index().to_parquet("u.parquet")
+    assert "row 120 looks like a row of totals" in run("fit u.parquet -t sold", fails=True)
+
+
 def test_a_file_without_a_header(run):
     FRAME[["sold", "size"]].assign(n=SIGNAL).to_csv("h.csv", index=False, header=False)
     FRAME[["size"]].assign(n=SIGNAL).to_csv("new.csv", index=False, header=False)
