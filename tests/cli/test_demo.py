@@ -14,4 +14,4 @@ def test_demo_prints_a_table_and_saves_the_figure(tmp_path, capsys):
 
 def test_a_missing_folder_is_named(tmp_path, capsys):
     assert main(["demo", "-o", str(tmp_path / "absent" / "roll.png")]) == 1
-    assert "folder is missing" in capsys.readouterr().err
+    assert "folder does not exist" in capsys.readouterr().err

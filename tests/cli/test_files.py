@@ -165,7 +165,8 @@ def test_columns_match_by_name_in_any_format(run, columns):
 
 
 def test_a_row_of_totals_is_named_among_categories(run):
-    FRAME.set_index(pd.Categorical(["a"] * 119 + ["Total"])).reset_index().to_parquet("u.parquet")
+    kinds = pd.DataFrame({"kind": pd.Categorical(["a"] * 119 + ["Total"])})
+    kinds.join(FRAME).to_parquet("u.parquet")
     assert "row 120 looks like a row of totals" in run("fit u.parquet -t sold", fails=True)
 
 
