@@ -194,7 +194,7 @@ class KernelMachine(FittedAttributes, ABC):
         return self._learn(kernel, examples.X, progress, self._targets(examples))
 
     def _learn(self, kernel: Kernel, X: Rows, progress: Progress, targets: Targets) -> Fit:
-        rows = TrainingRows.of(kernel, X)
+        rows = TrainingRows.of(kernel, X, may_shift=not targets.nu)
         fit = self._solve(rows, targets, progress)
         return replace(fit, machine=rows.unshifted(fit.machine))
 

@@ -88,7 +88,8 @@ def certify(
     machine: Machine, X: Rows, targets: Targets, doubtful_rows: int, progress: Progress
 ) -> Certificate:
     """Certify `machine`, which has an output for each task of `targets` on the rows `X`."""
-    rows, errors = TrainingRows.of(machine.kernel, X), targets.errors(decision(machine, X))
+    rows = TrainingRows.of(machine.kernel, X, may_shift=not targets.nu)
+    errors = targets.errors(decision(machine, X))
     bounds = [
         lower_bound(rows[own], problem, error, doubtful_rows, progress)
         for (own, problem), error in zip(targets.tasks, errors, strict=True)

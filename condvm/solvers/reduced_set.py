@@ -127,11 +127,12 @@ class Lesson:
         real = rng.permutation(X.shape[0])[:MOST_ROWS]
         known = stack([sparse.csr_array(X[real]) if is_sparse(own) else dense(X[real]), own])
         count = max(LEAST_ROWS - known.shape[0], (3 * len(teacher) - len(real)) // 2, 1000)
-        rows = TrainingRows.of(teacher.kernel, stack([known, made_up(known, count, rng)]))
-        at_own = decision(teacher, own)
+        together = stack([known, made_up(known, count, rng)])
+        rows = TrainingRows.of(teacher.kernel, together, may_shift=True)
+        at_own, moved = decision(teacher, own), rows.unshifted(teacher, reverse=True)
         self.teacher, self.n_rows, self.n_real = teacher, n_rows, len(real)
         self.labels = None if y is None else y[real]
-        self.reading = read(teacher, rows, n_classes, float(at_own.std()))
+        self.reading = read(moved, rows, n_classes, float(at_own.std()))
         squared_norm = float((teacher.coef * (at_own - teacher.offset)).sum())
         self.data = Sample(rows, imitation_loss(self.reading, n_classes, squared_norm), Progress())
         # Real rows are held out if they are enough, and otherwise some of each kind.
@@ -232,4 +233,4 @@ def reduce_set(
         flagged = np.mean(lesson.reading[: lesson.n_real] < 0)
         level = np.quantile(data.outputs(student)[: lesson.n_real], flagged)
         student = replace(student, offset=student.offset - level)
-    return published(student, n_classes)
+    return data.rows.unshifted(published(student, n_classes))

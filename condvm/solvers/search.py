@@ -160,7 +160,8 @@ class Stage:
     def _validate(self, point: Point, fold: int) -> Array:
         train, unseen, rows = self._train[fold], self._unseen[fold], self.folds[fold][1]
         kernel = replace(self.kernel, gamma=self.kernel.gamma * 2.0 ** point[1])
-        solve = partial(self._solve, TrainingRows.of(kernel, train.X), self._solved[fold], point)
+        lifted = TrainingRows.of(kernel, train.X, may_shift=True)
+        solve = partial(self._solve, lifted, self._solved[fold], point)
         targets = replace(self.targets, y=train.y, bound=train.weight * 2.0 ** point[0])
         y, n_classes = self.targets.y[rows], targets.n_classes
         fit = voting.solve_present(solve, targets, kernel, train.X) if n_classes else solve(targets)

@@ -34,10 +34,13 @@ class TrainingRows:
     numbers: Array | None = None
 
     @classmethod
-    def of(cls, kernel: Kernel, X: Rows) -> Self:
+    def of(cls, kernel: Kernel, X: Rows, may_shift: bool = False) -> Self:
+        """Lift `X`. With `may_shift`, a linear machine's rows may be moved, to save digits.
+
+        That changes only its offset if ``Σβ = 0``, so not in the one-class SVM; see `unshifted`.
+        """
         shift = None
-        if kernel.name == "linear" and not is_sparse(X):
-            # Since Σβ = 0, a shift changes only a linear machine's offset. It saves the digits.
+        if may_shift and kernel.name == "linear" and not is_sparse(X):
             middle = centre_of(Kernel(), X)
             if np.abs(middle).max() > FAR * (float(np.ptp(X, axis=0).max()) or 1.0):
                 X, shift = X - middle, middle
@@ -78,13 +81,15 @@ class TrainingRows:
     def X(self) -> Rows:
         return self.source if self.numbers is None else self.source[self.numbers]
 
-    def unshifted(self, machine: Machine) -> Machine:
-        """Turn a machine for these rows into one for the rows as they were given."""
+    def unshifted(self, machine: Machine, reverse: bool = False) -> Machine:
+        """Turn a machine for these rows into one for the rows as given, or the `reverse`."""
         if self.shift is None:
             return machine
-        w = machine.primal_weights()
-        offset = machine.offset - self.shift @ w
-        return replace(machine, vectors=machine.vectors + self.shift, offset=offset, weights=w)
+        w, shift = machine.primal_weights(), -self.shift if reverse else self.shift
+        # Vectors follow the rows only where their coefficients cancel; else they would change w.
+        cancel = np.abs(machine.coef.sum(axis=0)) <= 1e-6 * abs(machine.coef).sum(axis=0)
+        vectors = machine.vectors + shift * cancel.all()
+        return replace(machine, vectors=vectors, offset=machine.offset - shift @ w, weights=w)
 
     def promote_to_float64(self, Z: Rows, coef: Array, allowed: float) -> bool:
         """Move to float64 if float32 errs on ``K(X, Z) @ coef`` by more than `allowed`.

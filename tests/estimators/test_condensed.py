@@ -209,3 +209,11 @@ def test_a_linear_machine_of_many_classes_grows_with_its_pairs_and_not_their_squ
     assert len(small.machine_) == small.machine_.coef.size == 66
     np.testing.assert_allclose(small.coef_, exact.coef_, atol=1e-6)
     assert small.n_support_.sum() == 66 and (small.predict(X) == exact.predict(X)).all()
+
+
+def test_a_linear_machine_far_from_the_origin_condenses_as_one_near_it():
+    X = 1e5 + np.random.default_rng(0).normal(size=(600, 2))
+    y = np.digitize(X[:, 0] - 1e5, [-0.5, 0, 0.5])
+    model = CondensedSVC(kernel="linear").fit(X, y)
+    np.testing.assert_allclose(model.dual_coef_ @ model.support_vectors_, model.coef_)
+    assert condense(ExactSVC(kernel="linear").fit(X, y), X, max_vectors=3).score(X, y) > 0.95

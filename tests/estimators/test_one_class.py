@@ -49,3 +49,11 @@ def test_streams_and_passes_need_no_labels():
     rows = da.from_array(X[:1000], chunks=(300, 2))
     for model in (streamed, CondensedOneClassSVM(nu=0.2, gamma=1).fit(rows)):
         assert (model.predict(rows) == -1).mean().compute() == pytest.approx(0.2, abs=0.03)
+
+
+@pytest.mark.parametrize("kind", [CondensedOneClassSVM, ExactOneClassSVM])
+def test_the_linear_kernel_measures_from_the_origin_however_far_the_rows_are(kind):
+    far = X[:600] + 1e5
+    model, along = kind(kernel="linear", nu=0.2).fit(far), far.sum(axis=1)
+    assert np.mean((model.predict(far) < 0) == (along < np.quantile(along, 0.2))) > 0.99
+    assert abs(model.certify(far).gap) < 1e-6
