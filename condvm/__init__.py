@@ -6,16 +6,10 @@ from typing import TYPE_CHECKING, Any
 from condvm.lazy import load_name
 
 if TYPE_CHECKING:
-    from condvm.estimators import (
-        CondensedOneClassSVM,
-        CondensedSVC,
-        CondensedSVR,
-        ExactOneClassSVM,
-        ExactSVC,
-        ExactSVR,
-        SVMSearchCV,
-        condense,
-    )
+    from condvm.estimators.condensed import CondensedOneClassSVM, CondensedSVC, CondensedSVR
+    from condvm.estimators.exact import ExactOneClassSVM, ExactSVC, ExactSVR
+    from condvm.estimators.reduction import condense
+    from condvm.estimators.search import SVMSearchCV
     from condvm.export.c import export_c
     from condvm.export.libsvm import export_libsvm
     from condvm.export.onnx import export_onnx
@@ -39,7 +33,8 @@ __all__ = [
     "save",
     "to_sklearn",
 ]
-_HOMES = dict.fromkeys(__all__, "estimators")
+_HOMES = {name: "estimators." + ("exact" if "Exact" in name else "condensed") for name in __all__}
+_HOMES |= {"SVMSearchCV": "estimators.search", "condense": "estimators.reduction"}
 _HOMES |= dict.fromkeys(("load", "save"), "storage.models")
 _HOMES |= {f"export_{form}": f"export.{form}" for form in ("c", "libsvm", "onnx")}
 _HOMES |= {"to_sklearn": "export.sklearn"}

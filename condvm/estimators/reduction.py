@@ -76,22 +76,15 @@ def condense(
         X, y = examples.X, examples.y
     elif X is not None:
         X, y = fastest_form(validate_data(small, X, reset=False, **ROWS)), None
+    n_classes, n_rows, rng = small._n_classes, model.shape_fit_[0], small._rng()
+    epsilon = getattr(model, "epsilon", 0.0)
     with all_cores():
         student = reduce_set(
-            teacher,
-            small._n_classes,
-            model.shape_fit_[0],
-            small._rng(),
-            X,
-            y,
-            epsilon=getattr(model, "epsilon", 0.0),
-            max_vectors=max_vectors,
-            score_tol=score_tol,
-            one_class=one_class,
+            teacher, n_classes, n_rows, rng, X, y, max_vectors, score_tol, one_class, epsilon
         )
     small._set_machine(student, getattr(model, "support_", None) if student is teacher else None)
     small.status_ = "max_vectors" if len(student) == max_vectors else "converged"
-    small.n_iter_ = np.zeros(comb(small._n_classes, 2), int) if is_classifier(small) else 0
+    small.n_iter_ = np.zeros(comb(n_classes, 2), int) if is_classifier(small) else 0
     return small
 
 

@@ -83,10 +83,8 @@ class Solution:
 class Problem:
     """All of the programme but its kernel: a target and a box for each vector.
 
-    ``problem[rows]`` keeps only some of the vectors. The methods share their arguments, each an
-    array of shape (n,): the coefficients `beta`, their ``residual = target - Kβ``, and
-    ``error = residual - offset``. A `bound` is C, or one C for each row. What a method says of
-    each row or coefficient has the shape (n,) too; all other results are numbers.
+    ``problem[rows]`` keeps only some of the vectors. Its methods take the coefficients `beta`,
+    their ``residual = target - Kβ``, or ``error = residual - offset``.
 
     Attributes
     ----------
@@ -113,26 +111,70 @@ class Problem:
 
     @classmethod
     def classification(cls, y: Array, bound: ArrayLike) -> Self:
-        """The hinge loss on labels ±1, with ``0 ≤ alpha ≤ bound``."""
+        """The hinge loss on labels ±1, with ``0 ≤ alpha ≤ bound``.
+
+        Parameters
+        ----------
+        y : array of shape (n,)
+        bound : float or array of shape (n,)
+            C, or one C for each row.
+
+        Returns
+        -------
+        Problem
+        """
         y = np.asarray(y, float)
         corner = y * np.asarray(bound, float)
         return cls(y, np.minimum(corner, 0), np.maximum(corner, 0))
 
     @classmethod
     def regression(cls, target: Array, bound: ArrayLike, epsilon: float) -> Self:
-        """The ε-insensitive loss, with ``|beta| ≤ bound``."""
+        """The ε-insensitive loss, with ``|beta| ≤ bound``.
+
+        Parameters
+        ----------
+        target : array of shape (n,)
+        bound : float or array of shape (n,)
+            C, or one C for each row.
+        epsilon : float
+
+        Returns
+        -------
+        Problem
+        """
         upper = np.ones(len(target)) * np.asarray(bound, float)
         return cls(np.asarray(target, float), -upper, upper, epsilon)
 
     @classmethod
     def one_class(cls, weight: Array, nu: float) -> Self:
-        """Keep ``f ≥ 0`` on all but a share `nu` of the `weight`, scaled as libSVM scales it."""
+        """Keep ``f ≥ 0`` on all but a share `nu` of the `weight`, scaled as libSVM scales it.
+
+        Parameters
+        ----------
+        weight : array of shape (n,)
+        nu : float
+            In (0, 1].
+
+        Returns
+        -------
+        Problem
+        """
         zeros = np.zeros(len(weight))
         return cls(zeros, zeros, np.asarray(weight, float), total=nu * float(np.sum(weight)))
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
-        """The rows of all `parts`, in order."""
+        """The rows of all `parts`, in order.
+
+        Parameters
+        ----------
+        parts : list of Problem
+            With one `epsilon`, and a `total` of zero.
+
+        Returns
+        -------
+        Problem
+        """
         target, lower, upper = np.hstack([[p.target, p.lower, p.upper] for p in parts])
         return cls(target, lower, upper, parts[0].epsilon)
 
@@ -167,39 +209,101 @@ class Problem:
         return float(min(distance.mean(), 3 * np.median(distance[distance > 0])))
 
     def start(self) -> Array:
-        """A feasible `beta`: the first rows take their bounds until `total` is reached."""
+        """A feasible `beta`: the first rows take their bounds until `total` is reached.
+
+        Returns
+        -------
+        array of shape (n,)
+        """
         if not self.total:
             return np.zeros(len(self))
         before = np.cumsum(self.upper) - self.upper
         return (self.total - before).clip(0, self.upper)
 
     def prox(self, point: Array, step: Array | float) -> Array:
-        """The proximal map: the β in the box that minimises ``ε|β| + (β - point)² / (2 step)``."""
+        """The proximal map: the β in the box that minimises ``ε|β| + (β - point)² / (2 step)``.
+
+        Parameters
+        ----------
+        point : array of shape (n,)
+        step : float or array of shape (n,)
+
+        Returns
+        -------
+        array of shape (n,)
+        """
         if self.epsilon:
             threshold = step * self.epsilon
             point = point - np.minimum(np.maximum(point, -threshold), threshold)
         return np.minimum(np.maximum(point, self.lower), self.upper)
 
     def weighted(self, weight: Array) -> Self:
-        """Count each row `weight` times."""
+        """Count each row `weight` times.
+
+        Parameters
+        ----------
+        weight : array of shape (n,)
+
+        Returns
+        -------
+        Problem
+        """
         return replace(self, lower=self.lower * weight, upper=self.upper * weight)
 
     def objective(self, beta: Array, residual: Array) -> float:
-        """The dual objective, which the solvers minimise."""
+        """The dual objective, which the solvers minimise.
+
+        Parameters
+        ----------
+        beta, residual : arrays of shape (n,)
+
+        Returns
+        -------
+        float
+        """
         return float(self.epsilon * np.abs(beta).sum() - beta @ (self.target + residual) / 2)
 
     def slack(self, error: Array) -> Array:
-        """How far each row is past having a loss, where ``error = target - f(x)``."""
+        """How far each row is past having a loss, where ``error = target - f(x)``.
+
+        Parameters
+        ----------
+        error : array of shape (n,)
+
+        Returns
+        -------
+        array of shape (n,)
+        """
         if self.kind == "regression":
             return np.abs(error) - self.epsilon
         return error if self.total else error * self.target
 
     def margin(self, error: Array) -> Array:
-        """How far each row is from having a loss, in units of `scale`; negative if it has one."""
+        """How far each row is from having a loss, in units of `scale`; negative if it has one.
+
+        Parameters
+        ----------
+        error : array of shape (n,)
+            ``target - f(x)``.
+
+        Returns
+        -------
+        array of shape (n,)
+        """
         return self.slack(error) / -self.scale
 
     def loss(self, error: Array) -> Array:
-        """Each row's primal loss, bound included."""
+        """Each row's primal loss, bound included.
+
+        Parameters
+        ----------
+        error : array of shape (n,)
+            ``target - f(x)``.
+
+        Returns
+        -------
+        array of shape (n,)
+        """
         slack = np.abs(error) - self.epsilon
         return np.where(slack > 0, np.where(error > 0, self.upper, -self.lower), 0) * slack
 
@@ -208,6 +312,14 @@ class Problem:
 
         A coefficient on its bound cannot move that way: it gains -inf, or costs inf.
         `beta` is optimal exactly when no gain exceeds any cost.
+
+        Parameters
+        ----------
+        beta, residual : arrays of shape (n,)
+
+        Returns
+        -------
+        gain, cost : arrays of shape (n,)
         """
         gain = cost = residual
         if self.epsilon:
@@ -216,25 +328,61 @@ class Problem:
         return np.where(beta < self.upper, gain, -np.inf), np.where(beta > self.lower, cost, np.inf)
 
     def violation(self, beta: Array, residual: Array) -> float:
-        """By how much the best gain exceeds the least cost."""
+        """By how much the best gain exceeds the least cost.
+
+        Parameters
+        ----------
+        beta, residual : arrays of shape (n,)
+
+        Returns
+        -------
+        float
+            Zero at the optimum.
+        """
         gain, cost = self.rates(beta, residual)
         return max(float(gain.max() - cost.min()), 0.0)
 
     def snapped(self, beta: Array) -> Array:
-        """Put on its bound, or on zero, each coefficient that only rounding keeps from there."""
+        """Put on its bound, or on zero, each coefficient that only rounding keeps from there.
+
+        Parameters
+        ----------
+        beta : array of shape (n,)
+
+        Returns
+        -------
+        array of shape (n,)
+        """
         noise = np.minimum(ROUNDING * np.abs(beta).sum(axis=-1, keepdims=True), 1e-6 * self.bound)
         for corner in (self.lower, self.upper, 0.0):
             beta = np.where(np.abs(beta - corner) < noise, corner, beta)
         return beta
 
     def offset(self, beta: Array, residual: Array) -> float:
-        """The offset b: at the optimum, no gain lies above it and no cost below."""
+        """The offset b: at the optimum, no gain lies above it and no cost below.
+
+        Parameters
+        ----------
+        beta, residual : arrays of shape (n,)
+
+        Returns
+        -------
+        float
+        """
         return offset_between(*self.rates(self.snapped(beta), residual))
 
     def best_offset(self, residual: Array) -> float:
         """The offset of least primal objective, for any machine; of several, the middle one.
 
         That objective is piecewise linear in b, so this is a weighted median of its corners.
+
+        Parameters
+        ----------
+        residual : array of shape (n,)
+
+        Returns
+        -------
+        float
         """
         corners = np.concatenate([residual - self.epsilon, residual + self.epsilon])
         rise = np.concatenate([self.upper, -self.lower])
@@ -244,13 +392,34 @@ class Problem:
         return float(corners[order[ends.clip(max=len(order) - 1)]].mean())
 
     def gap(self, beta: Array, residual: Array) -> float:
-        """The primal objective less the dual's value: it bounds the distance of both from best."""
+        """The primal objective less the dual's value: it bounds the distance of both from best.
+
+        Parameters
+        ----------
+        beta, residual : arrays of shape (n,)
+
+        Returns
+        -------
+        float
+        """
         squared_norm, offset = beta @ (self.target - residual), self.offset(beta, residual)
         primal = squared_norm / 2 + self.loss(residual - offset).sum() + self.total * offset
         return float(primal + self.objective(beta, residual))
 
     def solution(self, beta: Array, residual: Array, iterations: int, status: Status) -> Solution:
-        """Wrap up `beta` with its offset."""
+        """Wrap up `beta` with its offset.
+
+        Parameters
+        ----------
+        beta, residual : arrays of shape (n,)
+        iterations : int
+        status : str
+            ``"converged"``, or what ended the solver.
+
+        Returns
+        -------
+        Solution
+        """
         return Solution(self, beta, residual, self.offset(beta, residual), iterations, status)
 
     def balanced(self, beta: Array, total: float | None = None) -> Array:
@@ -258,6 +427,15 @@ class Problem:
 
         Free coefficients give way first, then those on a bound, then zeros. Only as a last resort
         does one change its sign.
+
+        Parameters
+        ----------
+        beta : array of shape (n,)
+        total : float, optional
+
+        Returns
+        -------
+        array of shape (n,)
         """
         beta = beta.clip(self.lower, self.upper)
         excess = beta.sum() - (self.total if total is None else total)

@@ -173,11 +173,10 @@ def reduce_set(
     rng: np.random.Generator,
     X: Rows | None = None,
     y: Array | None = None,
-    *,
-    epsilon: float = 0.0,
     max_vectors: int | None = None,
     score_tol: float | None = None,
     one_class: bool = False,
+    epsilon: float = 0.0,
 ) -> Machine:
     """Return the smallest machine found that does as well as `teacher`, or else `teacher` itself.
 
@@ -193,12 +192,12 @@ def reduce_set(
         Rows like those to be predicted. Without them the teacher's vectors stand in.
     y : array of shape (n,), optional
         Their class numbers or real targets.
-    epsilon : float, default=0.0
-        The half-width of a regressor's tube.
     max_vectors : int, optional
     score_tol : float, optional
         The accuracy or R² that may be given up, in place of the promise's allowance.
     one_class : bool, default=False
+    epsilon : float, default=0.0
+        The half-width of a regressor's tube.
 
     Returns
     -------

@@ -6,15 +6,16 @@ from typing import Any
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from condvm import estimators
+from condvm.estimators.condensed import CondensedOneClassSVM, CondensedSVC, CondensedSVR
+from condvm.estimators.exact import ExactOneClassSVM, ExactSVC, ExactSVR
 from condvm.estimators.interop import split_pipeline
 from condvm.io.archive import Codec, Format
 from condvm.io.paths import FilePath
 from condvm.storage.pipelines import estimator_state, pipeline_state, rebuild_pipeline
-from condvm.storage.stored import ESTIMATORS, model_format, read_model, restored
+from condvm.storage.stored import model_format, read_model, restored
 from condvm.tabular.model import TableModel
 
-_KINDS = tuple(getattr(estimators, name) for name in ESTIMATORS)
+_KINDS = (CondensedSVC, CondensedSVR, CondensedOneClassSVM, ExactSVC, ExactSVR, ExactOneClassSVM)
 
 
 def save(model: Any, path: FilePath, resumable: bool = False) -> None:

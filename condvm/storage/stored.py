@@ -18,7 +18,9 @@ from condvm.solvers.examples import Examples
 from condvm.solvers.streaming import Ledger, Stream
 from condvm.solvers.voting import is_per_class
 from condvm.storage.migrations import VoteCalibration, upgraded_attributes, upgraded_stream
-from condvm.tabular import records
+from condvm.tabular.features import Column, Columns, Indices
+from condvm.tabular.model import TableModel
+from condvm.tabular.target import Classes, Quantity
 
 #: Raise it whenever an older release would misread a new file, and add samples to the tests.
 VERSION = 3
@@ -29,6 +31,7 @@ ESTIMATORS = {
 _BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
 # Class and field names are part of the format; the stored samples in the tests guard them.
 _RECORDS = (Kernel, Machine, Calibration, VoteCalibration, Examples, Ledger, Stream)
+_TABLE_RECORDS = (TableModel, Column, Columns, Indices, Classes, Quantity)
 
 
 def load_predictor(path: FilePath) -> Any:
@@ -39,15 +42,15 @@ def load_predictor(path: FilePath) -> Any:
 
 def model_format(estimators: Mapping[str, Codec]) -> Format:
     """The format, given how to store and rebuild the estimators and a pipeline."""
-    codecs = {kind.__name__: Codec.of_dataclass(kind) for kind in _RECORDS}
+    codecs = {kind.__name__: Codec.of_dataclass(kind) for kind in (*_RECORDS, *_TABLE_RECORDS)}
     codecs["Stream"] = replace(codecs["Stream"], rebuild=upgraded_stream)
-    return Format("condvm model", VERSION, {**codecs, **_RANDOM, **records.CODECS, **estimators})
+    return Format("condvm model", VERSION, {**codecs, **_RANDOM, **estimators})
 
 
 def read_model(form: Format, path: FilePath) -> Any:
     """Return the content of a model file, which must be a model."""
-    model, wrappers = form.read(path), (form.codecs[tag].cls for tag in ("TableModel", "Pipeline"))
-    if not isinstance(model, (Predictor, *wrappers)):
+    model = form.read(path)
+    if not isinstance(model, (Predictor, TableModel, form.codecs["Pipeline"].cls)):
         raise ValueError(f"{path} is damaged: it holds no model")
     return model
 

@@ -235,11 +235,6 @@ def kernel_matrix(kernel: Kernel, X: Rows, Z: Rows) -> Array:
     return points.block(points.columns(Z))
 
 
-def products(A: Array, B: Array) -> Array:
-    """Return ``A @ B.T``. With one column each, broadcasting is several times faster than BLAS."""
-    return A * B.T if A.shape[1] == 1 else A @ B.T
-
-
 def split_columns(Z: Rows, tail: Array) -> tuple[Rows, Array]:
     """Prepare ``X @ [Z, tail].T`` for sparse `Z`, with its common features left to BLAS.
 

@@ -77,8 +77,9 @@ def solve_default(
             return replace(fit, machine=machine.collapsed(), support=None)
     elif len(machine) > budget or score_tol or (targets.nu and not few and name == "rbf"):
         X, y = rows.take(slice(None)), None if targets.nu else targets.y
-        limits = {"max_vectors": max_vectors, "score_tol": score_tol, "one_class": bool(targets.nu)}
-        small = reduce_set(machine, targets.n_classes, len(rows), rng, X, y, **limits)  # type: ignore[arg-type]
+        small = reduce_set(
+            machine, targets.n_classes, len(rows), rng, X, y, max_vectors, score_tol, targets.nu > 0
+        )
         if small is not machine:
             status = worst([fit.status, "max_vectors" if len(small) == budget else "converged"])
             return replace(fit, machine=small, status=status, support=None)

@@ -10,7 +10,7 @@ from scipy import sparse
 from condvm.arrays import Array, Rows, is_sparse, squared_norms, stack
 from condvm.machine import Machine
 from condvm.parallel import parallel_map, row_blocks
-from condvm.solvers.blocks.points import kernel_matrix, products
+from condvm.solvers.blocks.points import kernel_matrix
 from condvm.solvers.linalg import cholesky, solve_lower
 from condvm.solvers.training import TrainingRows
 
@@ -31,7 +31,7 @@ def merge_batch(rows: TrainingRows, duals: Array, seeds: Array) -> Array:
 
     def nearest(part: slice) -> Array:
         K = rows.points[part].block(columns)
-        K *= products(direction[part], direction[seeds])
+        K *= np.dot(direction[part], direction[seeds].T)  # With one output, `@` is far slower.
         best = K.argmax(axis=1)
         return np.array([best, K[np.arange(len(K)), best].clip(min=0)], float)
 
