@@ -199,7 +199,7 @@ class Problem:
 
     @cached_property
     def scale(self) -> float:
-        """The unit of residuals: 1 for labels, the targets' spread, or a one-class coefficient."""
+        """The residuals' unit (1 for labels, the targets' spread, or a one-class coefficient)."""
         if self.kind != "regression":
             return min(float(np.median(self.upper)), self.total) if self.total else 1.0
         distance = np.abs(self.target - np.median(self.target))
