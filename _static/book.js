@@ -20,9 +20,21 @@ function fitFormulas() {
   for (const formula of formulas) formula.style.fontSize = "";
   const room = (formula) => formula.closest("p, div").clientWidth / formula.offsetWidth;
   for (const [formula, share] of formulas.map((formula) => [formula, room(formula)])) {
-    if (share > 0 && share < 1) formula.style.fontSize = `${98 * share}%`;
+    if (share > 0 && share < 1) formula.style.fontSize = `${96 * share}%`;
   }
 }
+
+// A line may break after a formula, which would leave its full stop or comma on the next one.
+document.addEventListener("DOMContentLoaded", () => {
+  for (const formula of document.querySelectorAll("article span.math")) {
+    const mark = formula.nextSibling;
+    if (!/^[.,;:?)]/.test(mark?.data ?? "")) continue;
+    mark.splitText(1);
+    const pair = Object.assign(document.createElement("span"), { className: "unbroken" });
+    formula.replaceWith(pair);
+    pair.append(formula, mark);
+  }
+});
 
 for (const event of ["load", "resize"]) {
   addEventListener(event, () => window.MathJax?.startup?.promise.then(() => document.fonts.ready).then(fitFormulas));

@@ -22,7 +22,7 @@ ROUTING = re.compile(r"get_metadata_routing|set_\w+_request")
 COMMON_IMPORTS = {"Path": "from pathlib import Path", "np": "import numpy as np"}
 #: Classes whose other members serve only the rest of the package.
 ONLY = {
-    "Optimizer": ["ask", "cancel", "pending", "result", "tell"],
+    "Optimizer": ["ask", "cancel", "close", "pending", "result", "tell"],
     "TableModel": ["classes_", "predict", "predict_proba"],
 }
 
@@ -108,10 +108,15 @@ def target_of(code: str) -> str | None:
 
 
 def link_names(app: Any, doctree: nodes.document) -> None:
+    subject = app.env.docname.removeprefix("book/api/")
+    on_page = {
+        i for signature in doctree.findall(addnodes.desc_signature) for i in signature["ids"]
+    }
     for code in list(doctree.findall(nodes.literal)):
-        target = target_of(code.astext())
-        own_page = app.env.docname == f"book/api/{target}"
-        if target and not own_page and isinstance(code.parent, nodes.paragraph):
+        # On a class's page, `save` means its own method.
+        member = f"{subject}.{code.astext()}"
+        target = member if member in on_page else target_of(code.astext())
+        if target and target != subject and isinstance(code.parent, nodes.paragraph):
             link = addnodes.pending_xref(refdomain="py", reftype="obj", reftarget=target)
             code.parent.replace(code, link)
             link += code
@@ -123,11 +128,19 @@ def complete_example(app: Any, kind: str, name: str, thing: Any, options: Any, l
     imported = re.findall(r"\w+", " ".join(line for line in code if "import " in line))
     used = set(re.findall(r"(?<![\w.\"'])(np|[A-Z]\w+|\w+(?=\())", " ".join(code))) - set(imported)
     imports = [f">>> {line}" for word, line in COMMON_IMPORTS.items() if word in used]
+    modules = defaultdict(list)
     for word in sorted(used & set(spellings())):
-        imports.append(f">>> from {spellings()[word].rpartition('.')[0]} import {word}")
+        modules[spellings()[word].rpartition(".")[0]].append(word)
+    imports += [f">>> from {m} import {', '.join(words)}" for m, words in sorted(modules.items())]
     if imports:
         start = lines.index(code[0])
         lines[start:start] = imports
+
+
+def tidy(app: Any, kind: str, name: str, thing: Any, options: Any, lines: list) -> None:
+    """Drop scikit-learn's release notes, and keep a default's opening quote from curling back."""
+    kept = (line for line in lines if ".. versionadded::" not in line)
+    lines[:] = [line.replace(", default=", ", default ") for line in kept]
 
 
 def unlink_inherited(app: Any, env: Any, link: nodes.Element, text: nodes.Element) -> Any:
@@ -139,6 +152,7 @@ def setup(app: Any) -> dict[str, bool]:
     app.add_directive("api", Api)
     app.connect("config-inited", write_pages)
     app.connect("autodoc-process-docstring", complete_example)
+    app.connect("autodoc-process-docstring", tidy)
     app.connect("doctree-read", link_names)
     app.connect("missing-reference", unlink_inherited)
     return {"parallel_read_safe": True}

@@ -106,6 +106,14 @@ def test_each_public_name_has_a_page_that_the_guides_link_to(site):
     assert "api/condvm.CondensedSVC.html" in (site / "book/guide/svm.html").read_text("utf-8")
 
 
+def test_a_class_links_to_its_own_method_before_a_function_of_that_name(site):
+    from bs4 import BeautifulSoup
+
+    page = BeautifulSoup((site / "book/api/condvm.nod.Laws.html").read_bytes(), "html.parser")
+    links = {link["href"] for link in page.select("article dd p a") if link.text == "save"}
+    assert links == {"#condvm.nod.Laws.save"}
+
+
 def test_an_example_is_copied_without_prompts_or_output(page):
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     page.goto("/book/api/condvm.datasets.make_swiss_roll.html")
