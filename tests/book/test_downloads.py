@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from html import unescape
 from pathlib import Path
 
@@ -30,7 +31,8 @@ def reader(site, tmp_path_factory):
     wheel = re.search(r'href="\.\./(\S+\.whl)"', (site / "book/install.html").read_text("utf-8"))[1]
     run(sys.executable, "-m", "venv", folder)
     programs = folder / ("Scripts" if os.name == "nt" else "bin")
-    environment = CLEAN | {"PATH": os.pathsep.join([str(programs), CLEAN["PATH"]])}
+    path = os.pathsep.join([str(programs), CLEAN["PATH"]])
+    environment = CLEAN | {"PATH": path, "OMP_NUM_THREADS": "1"}
 
     def call(program, *arguments, cwd=folder):
         return run(programs / program, *arguments, cwd=cwd, env=environment)
@@ -47,10 +49,17 @@ def test_the_demo_runs_from_the_wheel(reader, tmp_path):
     assert list(tmp_path.glob("*.png"))
 
 
-@pytest.mark.parametrize("name", CHAPTERS)
-def test_a_download_runs_in_an_empty_folder(name, site, reader, tmp_path):
-    shutil.copy(site / "_sources/notebooks" / name, tmp_path)
-    reader("jupyter-execute", name, cwd=tmp_path)
+def test_each_download_runs_in_an_empty_folder(site, reader, tmp_path):
+    def execute(name):
+        (folder := tmp_path / name).mkdir()
+        shutil.copy(site / "_sources/notebooks" / name, folder)
+        reader("jupyter-execute", name, cwd=folder)
+
+    # A chapter gains little from a second thread, so each gets one and they run side by side.
+    with ThreadPoolExecutor(min(os.cpu_count(), 4)) as pool:
+        runs = {name: pool.submit(execute, name) for name in CHAPTERS}
+    failed = [f"{name}: {error}" for name, one in runs.items() if (error := one.exception())]
+    assert runs and not failed, "\n".join(failed)
 
 
 @pytest.mark.parametrize("name", CHAPTERS)
