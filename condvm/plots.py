@@ -340,7 +340,8 @@ def _regions(model: Any, grid: Any) -> tuple[Array, Array]:
     """Return a column for each class that is positive where it wins, and its lead if known."""
     machine = model if isinstance(model, Machine) else getattr(model, "machine_", None)
     if machine is None:
-        if len(model.classes_) > 2 or not hasattr(model, "decision_function"):
+        # An unfitted model has no classes, and `predict` says why.
+        if len(getattr(model, "classes_", ())) != 2 or not hasattr(model, "decision_function"):
             won = model.predict(grid)[:, None] == model.classes_
             return won - 0.5, np.empty((len(won), 0))
         outputs = model.decision_function(grid)[:, None]
