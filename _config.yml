@@ -29,6 +29,7 @@ latex:
   use_jupyterbook_latex: false
   latex_documents:
     targetname: condvm.tex
+    title: Condensed Vector Machines
 
 sphinx:
   local_extensions:
@@ -56,10 +57,13 @@ sphinx:
       papersize: a4paper
       extraclassoptions: oneside
       fncychap: ""
-      preamble: >-
+      preamble: >-  # Its last lines keep the bibliography in the chapter of references.
         \newfontfamily\japanese{IPAexGothic}
         \usepackage{newunicodechar}\newunicodechar{ⱼ}{\textsubscript{j}}
         \newunicodechar{ₖ}{\textsubscript{k}}\newunicodechar{ᵀ}{\textsuperscript{T}}
+        \renewcommand{\bibname}{References}
+        \renewenvironment{sphinxthebibliography}[1]
+        {\renewcommand{\chapter}[2]{}\begin{thebibliography}{#1}}{\end{thebibliography}}
       printindex: ""
       tableofcontents: >-
         \renewcommand{\contentsname}{Contents}\sphinxtableofcontents

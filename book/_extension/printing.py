@@ -6,9 +6,12 @@ from typing import Any
 from bs4 import BeautifulSoup, Tag
 from docutils import nodes
 from sphinx import addnodes
+from sphinx_exercise.nodes import solution_node
 
 #: A table of more rows than this may break across pages.
 LONG_TABLE = 10
+#: The width of the page's text, and of a character of code or of a formula's source, in letters.
+LINE, WIDTHS = 100, {nodes.literal: 1.3, nodes.math: 0.4}
 
 
 def add_parts(app: Any, doctree: nodes.document) -> None:
@@ -68,13 +71,35 @@ def convert_html(doctree: nodes.document) -> None:
                 raw.replace_self(nodes.literal_block(source, source, language="python"))
 
 
-def break_long_tables(doctree: nodes.document) -> None:
-    """A table that may break wraps its text only if its columns have widths."""
+def word_widths(cell: nodes.Node) -> list[float]:
+    """The width of each word, with the space after it."""
+    texts = [(text.split(), WIDTHS.get(type(text.parent), 1)) for text in cell.findall(nodes.Text)]
+    return [scale * len(word) + 1 for words, scale in texts for word in words]
+
+
+def fit_tables(doctree: nodes.document) -> None:
+    """LaTeX's own widths cut off long names, and do not wrap text in a table that may break."""
     for table in doctree.findall(nodes.table):
-        if len(rows := list(table.findall(nodes.row))) > LONG_TABLE:
-            table["classes"] = ["longtable", "colwidths-given"]
-            for k, column in enumerate(table.findall(nodes.colspec)):
-                column["colwidth"] = 12 + sum(len(row[k].astext()) for row in rows) // len(rows)
+        for cell in table.findall(nodes.entry):
+            if not cell.astext():  # An empty one would take two lines.
+                cell[:] = [nodes.paragraph(text="\N{NO-BREAK SPACE}")]
+        rows = [[word_widths(cell) or [0] for cell in row] for row in table.findall(nodes.row)]
+        columns = list(zip(*rows, strict=True))
+        least = [2 + max(map(max, column)) for column in columns]
+        wanted = [2 + max(map(sum, column)) for column in columns]
+        if len(rows) > LONG_TABLE or sum(wanted) > LINE:
+            table["classes"] = ["colwidths-given", *["longtable"] * (len(rows) > LONG_TABLE)]
+            # Each column gets its longest word, and what is left goes where lines would wrap.
+            spare = min(max(LINE - sum(least), 0) / (sum(wanted) - sum(least) + 1), 1)
+            for spec, low, high in zip(table.findall(nodes.colspec), least, wanted, strict=True):
+                spec["colwidth"] = round(low + spare * (high - low))
+
+
+def unframe_solutions(doctree: nodes.document) -> None:
+    """Framed code inside a frame runs over the foot of the page."""
+    for box in list(doctree.findall(solution_node)):
+        title, *body = box.children
+        box.replace_self([nodes.rubric(text=title.astext()), *body])
 
 
 def prepare(app: Any, doctree: nodes.document, docname: str) -> None:
@@ -82,7 +107,8 @@ def prepare(app: Any, doctree: nodes.document, docname: str) -> None:
         add_parts(app, doctree)
         drop_folded_code(doctree)
         convert_html(doctree)
-        break_long_tables(doctree)
+        fit_tables(doctree)
+        unframe_solutions(doctree)
         set_japanese(doctree)
 
 
