@@ -1,5 +1,5 @@
-// What the theme lacks: figures that enlarge, contents that close, formulas that fit, and search
-// previews that quote the text.
+// What the theme lacks: figures that enlarge, contents that close, formulas that fit, tables that say
+// when they do not, and search previews that quote the text.
 
 document.addEventListener("click", ({ target }) => {
   if (target.matches(".bd-article img")) {
@@ -36,7 +36,14 @@ document.addEventListener("DOMContentLoaded", () => {
   }
 });
 
+function markWideTables() {
+  for (const { parentElement: frame } of document.querySelectorAll("article table")) {
+    frame.classList.toggle("scrolls", frame.scrollWidth > frame.clientWidth + 8);
+  }
+}
+
 for (const event of ["load", "resize"]) {
+  addEventListener(event, markWideTables);
   addEventListener(event, () => window.MathJax?.startup?.promise.then(() => document.fonts.ready).then(fitFormulas));
 }
 

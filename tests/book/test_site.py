@@ -138,6 +138,14 @@ def test_a_figure_enlarges(page):
 
 
 @on_a_phone
+def test_a_table_that_is_too_wide_says_so(page):
+    page.goto("/book/benchmarks.html")
+    assert "Our score" in page.locator(".scrolls").first.inner_text()
+    page.set_viewport_size({"width": 1280, "height": 900})
+    page.wait_for_function("!document.querySelector('.scrolls')")
+
+
+@on_a_phone
 def test_the_sections_close_over_the_chosen_one(page):
     page.goto("/notebooks/qp.html")
     page.locator(".secondary-toggle:visible").first.click()
