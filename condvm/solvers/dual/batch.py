@@ -34,8 +34,10 @@ def batches(targets: Targets) -> Iterator[list[int]]:
     if targets.n_classes > 2:
         counts = np.bincount(targets.y, minlength=targets.n_classes)
         group = np.cumsum(counts * (counts < most)) // GROUP_ROWS
-        first, second = np.triu_indices(targets.n_classes, 1)
-        tiles = (group[first] * (group[-1] + 1) + group[second]).tolist()
+        first, second = (group[side] for side in np.triu_indices(targets.n_classes, 1))
+        # The pairs within a group join those with the next, whose matrix holds theirs anyway.
+        first = np.minimum(first, group[-1] - 1)
+        tiles = (first * (group[-1] + 1) + np.maximum(second, first + 1)).tolist()
     for output, size in enumerate(sizes):
         if size <= most:
             found[tiles[output]].append(output)
