@@ -245,6 +245,7 @@ class Run:
     def drive(self, task: Callable[[Any], Any], executor: Executor | None, progress: bool) -> None:
         """Evaluate `task` and tell the optimiser each outcome as soon as it is there."""
         optimizer = self.optimizer
+        optimizer.max_evals = self.given + self.max_evals
         with ExitStack() as cleanup:
             if optimizer._journal:
                 cleanup.enter_context(optimizer._journal.running())

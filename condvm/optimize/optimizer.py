@@ -71,6 +71,8 @@ class Optimizer:
         may be measured again, and the result holds estimates.
     strategy : {"auto", "paper", "paper-lp"} or a strategy object, default="auto"
         The kriging method, or that of Washino and Nakayama with either of its two surrogates.
+    max_evals : int, optional
+        How many results are planned in all. It is no limit, but with few the search narrows sooner.
     n_initial : int, optional
         Points spread out before the first fit; for d free variables, ``2 d + 2`` by default.
     journal : path, optional
@@ -105,12 +107,15 @@ class Optimizer:
         maximize: bool | Sequence[bool] = False,
         noisy: bool = False,
         strategy: str | Strategy = "auto",
+        max_evals: int | None = None,
         n_initial: int | None = None,
         journal: str | os.PathLike[str] | None = None,
         rng: int | np.random.Generator | None = None,
     ) -> None:
         check_count("n_constraints", n_constraints, 0)
         check_count("n_objectives", n_objectives, 1)
+        if max_evals is not None:
+            check_count("max_evals", max_evals, 1)
         if n_objectives > MOST_OBJECTIVES:
             raise ValueError(f"n_objectives is at most {MOST_OBJECTIVES}; constrain the others")
         if np.size(maximize) not in (1, n_objectives):
@@ -121,7 +126,7 @@ class Optimizer:
         self.n_objectives, self.n_constraints = int(n_objectives), int(n_constraints)
         flags = np.broadcast_to(np.array(maximize, bool), n_objectives).tolist()
         self.maximize, self.noisy = flags if n_objectives > 1 else flags[0], bool(noisy)
-        self.output_names = list(output_names)
+        self.output_names, self.max_evals = list(output_names), max_evals
         self.strategy = self._choose(strategy, n_initial)
         self._rng = np.random.default_rng(rng)
         self._pending: list[tuple[float, ...]] = []
@@ -281,8 +286,8 @@ class Optimizer:
         return np.reshape(self._pending, (-1, len(self.space.names)))
 
     def _samples(self) -> Samples:
-        pending = self.space.encode(self._pending_rows())
-        return Samples(self.space, self._U, self._outputs, self._slack, pending, self.n_objectives)
+        known = self._U, self._outputs, self._slack, self.space.encode(self._pending_rows())
+        return Samples(self.space, *known, self.n_objectives, self.max_evals)
 
     def _candidates(self) -> Iterator[Array]:
         """The strategy's choices and then, should none be usable, space-filling ones."""

@@ -26,6 +26,8 @@ class Samples:
         Negative where a cheap constraint is violated.
     pending : array of shape (p, d)
         Points that are being evaluated.
+    budget : int, optional
+        How many evaluations there will be in the end, if that is known.
     """
 
     space: Space
@@ -34,6 +36,7 @@ class Samples:
     slack: Array
     pending: Array
     n_objectives: int = 1
+    budget: int | None = None
 
     def __len__(self) -> int:
         return len(self.U)

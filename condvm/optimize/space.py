@@ -39,6 +39,8 @@ class Space:
         The number of columns of the cube.
     ordered, continuous : bool array of shape (dimension,)
         Which columns are not indicators, and which of those take any value.
+    zero : array of shape (dimension,)
+        Negative for a positive variable on a linear scale: where its zero lies, outside the cube.
     """
 
     def __init__(self, bounds: Any, integrality: Any = None, constraints: Any = ()) -> None:
@@ -68,6 +70,8 @@ class Space:
         # Half a step beyond each bound gives the outermost integers a cell of full width.
         self._start = self._scaled(self.low - self._whole / 2)
         self._width = self._scaled(self.high + self._whole / 2) - self._start
+        self.zero = np.zeros(self.dimension)
+        self.zero[self.ordered] = -(self._start * ~self._log)[self._axes] / self._width[self._axes]
         listed = constraints if isinstance(constraints, list | tuple) else [constraints]
         self.constraints = list(listed)
         for constraint in listed:

@@ -2,7 +2,7 @@
 
 Needs coco-experiment and soogo, and for the part `studies` optuna and torch. The peers' runs stay
 in the results files and are not repeated; delete a file to run them again. The default was tuned on
-BBOB instances 1 to 6, 11 and 12, and is reported on another. Set OMP_NUM_THREADS=1.
+BBOB instances below 14 and from 100 on, and is reported on others. Set OMP_NUM_THREADS=1.
 """
 
 import argparse
@@ -21,7 +21,7 @@ from scipy.stats import binomtest
 from condvm.optimize import Optimizer, maximize, minimize
 from condvm.optimize.paper.strategy import Paper
 
-INSTANCES, DIMENSIONS = (13,), (2, 5, 10)
+INSTANCES, DIMENSIONS = tuple(range(21, 29)), (2, 5, 10)
 #: COCO's last target: regrets below it count as equal.
 SOLVED = 1e-8
 RULES = ("largest", "smallest", "sparsest", "random")
@@ -88,7 +88,7 @@ def ablation(cache):
     """The paper's strategy under each rule of choice, and the default, against the sparsest."""
     rows = []
     methods = {rule: partial(ours, rule=rule) for rule in RULES} | {"condvm": ours}
-    for dimension, instances in ((2, (11, 12)), (5, (11,))):
+    for dimension, instances in ((2, INSTANCES[:2]), (5, INSTANCES[:1])):
         runs = {n: curves(cache, n, f, dimension, instances)[:, -1] for n, f in methods.items()}
         for name, regrets in runs.items():
             row = {"rule": name, "dimension": dimension, **compare(regrets, runs["sparsest"])}

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import erfcx, log_ndtr, ndtr
 
 from condvm.arrays import Array
+from condvm.optimize.kriging.covariance import NOISY
 from condvm.optimize.kriging.model import MOST_SAMPLES, Kriging
 from condvm.optimize.pareto import non_dominated, reference_point, staircase
 from condvm.optimize.samples import Samples
@@ -31,11 +32,11 @@ def log_expected_improvement(gain: Array, spread: Array) -> Array:
     return np.log(spread) + np.where(z > 0, body, tail)
 
 
-def acquisition(models: list[Kriging], samples: Samples, front: Array, explore: float = 1) -> Field:
+def acquisition(models: list[Kriging], samples: Samples, front: Array) -> Field:
     """Return minus the log of the expected improvement times the probability of feasibility.
 
     `front` has a row of objectives for each feasible point that is to be beaten; without any, only
-    feasibility counts. The objectives' standard errors are multiplied by `explore`.
+    feasibility counts.
     """
     m, failed = samples.n_objectives, samples.U[~samples.succeeded][-MOST_SAMPLES // 4 :]
     models = [model.believing(np.vstack([samples.pending, failed])) for model in models]
@@ -45,7 +46,7 @@ def acquisition(models: list[Kriging], samples: Samples, front: Array, explore: 
         front = np.vstack([front, expected[(expected[:, m:] <= 0).all(axis=1), :m]])
     terms = [_log_feasibility(model) for model in models[m:]]
     if len(front) and m == 1:
-        terms.append(_log_improvement(models[0], front.min(), explore))
+        terms.append(_log_improvement(models[0], front.min()))
     elif len(front):
         front = front[non_dominated(front)]
         values = samples.outputs[samples.succeeded, :m]
@@ -62,13 +63,13 @@ def _log_feasibility(model: Kriging) -> Field:
     return lambda U: log_ndtr(-np.divide(*model(U)))
 
 
-def _log_improvement(model: Kriging, least: Array, explore: float) -> Field:
+def _log_improvement(model: Kriging, least: Array) -> Field:
     record = model.warp(least)
 
     def term(U: Array) -> Array:
         f, spread = model(U)
-        improvement = log_expected_improvement(record - f, explore * spread)
-        if not model.covariance.noisy:
+        improvement = log_expected_improvement(record - f, spread)
+        if model.covariance.prior != NOISY:
             return improvement
         # Huang's augmentation: where f is known better than the noise, a measurement adds little.
         total = np.hypot(spread, model.noise)

@@ -1,42 +1,55 @@
 """The default surrogate's kernel, and how it is fitted by marginal likelihood.
 
-In coordinates ``z = (u - centre) A`` the kernel is::
+In coordinates ``z = (u - centre) A``, with ``r = |z - z'|``, the kernel is::
 
-    Matérn(|z - z'|) + trend ((1 + z·z')² + bowl |z|² |z'|²)
+    trend (1 + z·z')² + Matérn(r) + fine Matérn(frequency r)
 
-The quadratic part carries the trend and the Matérn part what is left. The last term is a round
-bowl, whose one coefficient is known long before those of a full quadratic. The matrix A holds a
+The quadratic part carries the trend, and the first Matérn part what is left. The second takes up
+ripples, which would otherwise shorten the length scale until no trend is seen. The matrix A holds a
 length scale for each variable and, once the samples show it, the direction of a valley that runs
 across the axes. Its rows for indicator columns place each category, so that alike ones lie close.
 """
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
+from scipy.special import boxcox1p
 
 from condvm.arrays import Array, squared_norms
 from condvm.optimize.sensitivity import FreeVectors
 
 #: Quasi-Newton steps for each new sample. The last fit is the start, so a few keep up.
 STEPS = 4
-#: A moves to ``A (I + STEP_SCALE M)``; this gives M about the curvature of the two log-weights.
+#: A and the power move by this times a step, which gives them about the logarithms' curvature.
 STEP_SCALE = 0.2
-#: Precisions of the priors: that all length scales are alike, that valleys follow the axes, and
-#: that the samples lie about one length scale from the centre.
-ISOTROPY, ALIGNMENT, SIZE = 0.7, 3.0, 1.0
+#: Precisions of the priors that valleys follow the axes, and that the samples lie about one length
+#: scale from the centre.
+ALIGNMENT, SIZE = 3.0, 1.0
 #: Before the samples show otherwise, they are taken to lie this share of a length scale apart.
 INITIAL_SPACING = 0.3
-#: The means and the precisions of the normal priors on log(trend) and log(ridge).
-EXACT_PRIOR = np.array([[0.0, -12.0], [0.04, 0.01]])
-NOISY_PRIOR = np.array([[-2.0, -4.0], [0.04, 0.1]])
-LOG_WEIGHT_BOUNDS = [(-10.0, 12.0), (-20.0, 2.0)]
-#: The prior variance of the curvature that all directions share, over that of one direction's own.
-BOWL = 10.0
+#: The bounds of `Covariance.parameters`.
+BOUNDS = [(-10.0, 12.0), (-20.0, 2.0), (-25.0, 3.0), (0.5, 7.0), (-5.0, 7.5)]
 #: The ridge never falls below this share of K's diagonal, or K could not be factorised.
 LEAST_RIDGE = 1e-13
+
+
+class Prior(NamedTuple):
+    """Normal priors on `Covariance.parameters`, and the precision of alike length scales."""
+
+    mean: tuple[float, ...]
+    precision: tuple[float, ...]
+    isotropy: float
+
+
+EXACT = Prior((0.0, -20.0, -3.0, 2.6, 2.5), (0.04, 0.05, 0.04, 0.5, 0.04), 0.8)
+#: Noise that was taken for ripples would make a lucky draw look certain, so here there are none.
+NOISY = Prior((-2.0, -4.0, -25.0, 2.6, 2.5), (0.04, 0.1, 0.04, 0.5, 0.04), 0.8)
+#: While the samples are few and far apart, what lies between them is better taken for noise than
+#: for a difference between the variables.
+SPARSE = Prior((0.0, -3.0, -3.0, 2.6, 2.5), NOISY.precision, 6.0)
 
 
 def matern(distance: Array) -> Array:
@@ -53,34 +66,59 @@ def matern_slope(distance: Array) -> Array:
 
 @dataclass(frozen=True)
 class Covariance:
-    """The map `A`, the weight `trend` of the quadratic kernel, and the SVR's `ridge` = 1/C.
+    """The map `A`, the kernel's weights, the SVR's `ridge` = 1/C, and the variables' `power`.
 
     In kriging the ridge is called the nugget: the variance of the noise over that of the signal.
+    `zero` is `Space.zero`, and marks the variables that take the power.
     """
 
     A: Array
+    zero: Array
+    prior: Prior = EXACT
     trend: float = 1.0
     ridge: float = 5e-5
-    bowl: float = BOWL
-    noisy: bool = False
+    fine: float = 0.05
+    frequency: float = 13.0
+    power: float = 0.5
 
     @classmethod
-    def initial(cls, X: Array, ordered: bool = True, noisy: bool = False) -> Self:
+    def initial(cls, X: Array, zero: Array, prior: Prior = EXACT) -> Self:
         """Measure all variables alike, in the typical length of the rows of `X`."""
         A = np.eye(X.shape[1]) / _typical_length(X)
-        # Among categories a bowl would claim that all are worse than the centre's, unseen.
-        bowl, (trend, ridge) = BOWL * ordered, np.exp(NOISY_PRIOR[0])
-        return cls(A, trend, ridge, bowl, noisy) if noisy else cls(INITIAL_SPACING * A, bowl=bowl)
+        if prior == NOISY:
+            return cls(A, zero, prior, *np.exp(prior.mean[:3]))
+        return cls(INITIAL_SPACING * A, zero, prior)
+
+    @property
+    def parameters(self) -> Array:
+        """The numbers that are fitted beside A, on the scales of their priors."""
+        logs = np.log([self.trend, self.ridge, self.fine, self.frequency])
+        return np.append(logs, self.power / STEP_SCALE)
+
+    def centred(self, U: Array, centre: Array) -> Array:
+        """Return ``U - centre``, with the positive variables under a Box-Cox transformation.
+
+        Masses and stresses are products of powers of the sizes, and so nearly straight in their
+        logarithms, which are power 0. The slope at the centre is 1 for every power.
+        """
+        X, positive = U - centre, self.zero < 0
+        if positive.any():
+            size = (centre - self.zero)[positive]
+            # Polishing may step outside the cube, and there past zero.
+            X[:, positive] = size * boxcox1p(
+                np.maximum(X[:, positive] / size, 1e-9 - 1), self.power
+            )
+        return X
 
     def kernel(self, Z: Array, others: Array) -> Array:
         """Return the kernel between the rows of `Z` and of `others`."""
-        bowl = np.outer(self.bowl * squared_norms(Z), squared_norms(others))
-        return matern(cdist(Z, others)) + self.trend * ((1 + Z @ others.T) ** 2 + bowl)
+        r = cdist(Z, others)
+        ripples = self.fine * matern(self.frequency * r)
+        return self.trend * (1 + Z @ others.T) ** 2 + matern(r) + ripples
 
     def diagonal(self, Z: Array) -> Array:
         """Return the kernel of each row with itself."""
-        norms = squared_norms(Z)
-        return 1 + self.trend * ((1 + norms) ** 2 + self.bowl * norms**2)
+        return self.trend * (1 + squared_norms(Z)) ** 2 + 1 + self.fine
 
     def gram(self, Z: Array) -> Array:
         """Return ``K + ridge I``."""
@@ -89,51 +127,59 @@ class Covariance:
         return K
 
     def negative_log_likelihood(
-        self, X: Array, targets: Array, log_slopes: Array
+        self, U: Array, centre: Array, targets: Array, log_slopes: Array
     ) -> tuple[float, Array, Array]:
-        """Return it, and its gradients by A and by the two log-weights.
+        """Return it, and its gradients by A and by the `parameters`.
 
         It is ``(n - 1) log |w| + ½ log det K``: a kernel is good if it explains the samples with a
         small machine, without being able to explain just anything. The likeliest column of
         `targets` counts; `log_slopes`, the Jacobian, keeps a warp from winning by mere shrinking.
         """
-        Z, freedom = X @ self.A, len(X) - 1
-        free = FreeVectors(self.gram(Z))
+        X, freedom = self.centred(U, centre), len(U) - 1
+        free = FreeVectors(self.gram(Z := X @ self.A))
         best, norm = likeliest(free, targets, log_slopes)
         value = freedom * (np.log(norm) - log_slopes[best]) + free.log_determinant() / 2
         beta, _ = free.solve(targets[:, best])
         by_K = (free.inverse() - np.outer(beta, beta * freedom / norm**2)) / 2
-        by_distance, inner = by_K * matern_slope(cdist(Z, Z)), 1 + Z @ Z.T
-        by_inner = self.trend * by_K * inner
-        by_norms = self.trend * self.bowl * by_K @ (norms := squared_norms(Z))
-        by_Z = (by_distance.sum(axis=1) + by_norms)[:, None] * Z + (by_inner - by_distance) @ Z
-        by_trend = np.vdot(by_inner, inner) + by_norms @ norms
-        return value, 4 * X.T @ by_Z, np.array([by_trend, self.ridge * by_K.trace()])
+        r, inner = cdist(Z, Z), 1 + Z @ Z.T
+        by_ripples = self.fine * self.frequency**2 * by_K * matern_slope(self.frequency * r)
+        by_distance, by_inner = by_K * matern_slope(r) + by_ripples, self.trend * by_K * inner
+        by_Z = 4 * (by_distance.sum(axis=1)[:, None] * Z + (by_inner - by_distance) @ Z)
+        X_by_power = (replace(self, power=self.power + 1e-7).centred(U, centre) - X) / 1e-7
+        by_parameters = [
+            np.vdot(by_inner, inner),
+            self.ridge * by_K.trace(),
+            self.fine * np.vdot(by_K, matern(self.frequency * r)),
+            2 * np.vdot(by_ripples, r * r),
+            STEP_SCALE * np.vdot(by_Z, X_by_power @ self.A),
+        ]
+        return value, X.T @ by_Z, np.array(by_parameters)
 
-    def improved(self, X: Array, targets: Array, log_slopes: Array) -> "Covariance":
+    def moved(self, parameters: Array, M: Array) -> "Covariance":
+        """Return the covariance with these `parameters`, and with ``A (I + STEP_SCALE M)``."""
+        A, power = self.A + STEP_SCALE * self.A @ M, STEP_SCALE * parameters[-1]
+        trend, ridge, fine, frequency = np.exp(parameters[:-1])
+        return Covariance(A, self.zero, self.prior, trend, ridge, fine, frequency, power)
+
+    def improved(self, U: Array, centre: Array, targets: Array, log_slopes: Array) -> "Covariance":
         """Take a few steps towards the maximum of the likelihood times the priors."""
-        d, length = X.shape[1], _typical_length(X)
-        mean, precision = NOISY_PRIOR if self.noisy else EXACT_PRIOR
-
-        def moved(step: Array) -> Covariance:
-            A = self.A @ (np.eye(d) + STEP_SCALE * step[2:].reshape(d, d))
-            return replace(self, A=A, trend=np.exp(step[0]), ridge=np.exp(step[1]))
+        d, k, length = len(centre), len(BOUNDS), _typical_length(self.centred(U, centre))
+        mean, precision, isotropy = self.prior
 
         def objective(step: Array) -> tuple[float, Array]:
-            covariance, deviation = moved(step), step[:2] - mean
-            value, by_A, by_weights = covariance.negative_log_likelihood(X, targets, log_slopes)
-            penalty, penalty_by_A = shape_prior(covariance.A * length)
+            trial, deviation = self.moved(step[:k], step[k:].reshape(d, d)), step[:k] - mean
+            value, by_A, by_rest = trial.negative_log_likelihood(U, centre, targets, log_slopes)
+            penalty, penalty_by_A = shape_prior(trial.A * length, isotropy)
             by_step = STEP_SCALE * self.A.T @ (by_A + length * penalty_by_A)
-            gradient = np.concatenate([by_weights + precision * deviation, by_step.ravel()])
-            return value + penalty + precision @ deviation**2 / 2, gradient
+            gradient = np.append(by_rest + deviation * precision, by_step)
+            return value + penalty + float(deviation**2 @ precision) / 2, gradient
 
-        start = np.concatenate([np.log([self.trend, self.ridge]), np.zeros(d * d)])
-        bounds = LOG_WEIGHT_BOUNDS + [(-2.0, 2.0)] * (d * d)
+        start, bounds = np.append(self.parameters, np.zeros(d * d)), BOUNDS + [(-2, 2)] * (d * d)
         options = {"maxiter": STEPS, "maxfun": 2 * STEPS}
         found = minimize(
             objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options
         )
-        return moved(found.x)
+        return self.moved(found.x[:k], found.x[k:].reshape(d, d))
 
 
 def likeliest(free: FreeVectors, targets: Array, log_slopes: Array) -> tuple[int, float]:
@@ -143,7 +189,7 @@ def likeliest(free: FreeVectors, targets: Array, log_slopes: Array) -> tuple[int
     return best, norms[best]
 
 
-def shape_prior(A: Array) -> tuple[float, Array]:
+def shape_prior(A: Array, isotropy: float) -> tuple[float, Array]:
     """Return the penalty on an anisotropic, oblique or oddly sized map, and its gradient."""
     left, stretch, right = np.linalg.svd(A)
     stretch = np.maximum(stretch, 1e-12 * stretch[0])
@@ -152,8 +198,8 @@ def shape_prior(A: Array) -> tuple[float, Array]:
     anisotropy = logs - size
     # By Hadamard's inequality this is zero exactly when the rows of A are orthogonal.
     oblique = np.log(rows).sum() / 2 - logs.sum()
-    penalty = ISOTROPY * anisotropy @ anisotropy / 2 + ALIGNMENT * oblique + SIZE * size**2 / 2
-    by_logs = ISOTROPY * anisotropy - ALIGNMENT + SIZE * size / len(A)
+    penalty = isotropy * anisotropy @ anisotropy / 2 + ALIGNMENT * oblique + SIZE * size**2 / 2
+    by_logs = isotropy * anisotropy - ALIGNMENT + SIZE * size / len(A)
     return penalty, (left * (by_logs / stretch)) @ right + ALIGNMENT * A / rows[:, None]
 
 

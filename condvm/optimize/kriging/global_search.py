@@ -8,7 +8,7 @@ import numpy as np
 from condvm.arrays import Array
 from condvm.optimize.failures import success_margin
 from condvm.optimize.kriging.acquisition import acquisition
-from condvm.optimize.kriging.covariance import Covariance
+from condvm.optimize.kriging.covariance import EXACT, NOISY, Covariance
 from condvm.optimize.kriging.design import initial_size, space_filling
 from condvm.optimize.kriging.model import MOST_SAMPLES, Kriging, fit_outputs
 from condvm.optimize.kriging.search import SAMPLES, Region, predicted_optimum, search, whole_cube
@@ -70,7 +70,8 @@ class GlobalSearch:
         """Fit the latest samples, and the Pareto set however old it is."""
         latest = np.flatnonzero(samples.succeeded)[-MOST_SAMPLES:]
         kept = samples.subset(np.union1d(latest, samples.pareto_set()))
-        return fit_outputs(kept, kept.U.mean(axis=0), self.covariances, len(samples), self.noisy)
+        prior = NOISY if self.noisy else EXACT
+        return fit_outputs(kept, kept.U.mean(axis=0), self.covariances, len(samples), prior)
 
 
 def _around(leaders: Array, ordered: Array, rng: np.random.Generator) -> Array:

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from condvm.arrays import Array
-from condvm.optimize.kriging.covariance import Covariance, likeliest
+from condvm.optimize.kriging.covariance import NOISY, Covariance, Prior, likeliest
 from condvm.optimize.samples import Samples
 from condvm.optimize.sensitivity import FreeVectors
 
@@ -82,11 +82,12 @@ class Kriging:
         cls, U: Array, y: Array, centre: Array, origin: float, start: Covariance, rounds: int = 1
     ) -> Self:
         """Improve the covariance `start` on these samples, choose a warp, and solve the SVR."""
-        warps, covariance = Warp.candidates(y, origin, NOISY_KNEES if start.noisy else KNEES), start
+        knees = NOISY_KNEES if start.prior == NOISY else KNEES
+        warps, covariance = Warp.candidates(y, origin, knees), start
         targets, log_slopes = warps(y), warps.log_slope(y).mean(axis=0)
         for _ in range(rounds):
-            covariance = covariance.improved(U - centre, targets, log_slopes)
-        Z = (U - centre) @ covariance.A
+            covariance = covariance.improved(U, centre, targets, log_slopes)
+        Z = covariance.centred(U, centre) @ covariance.A
         free = FreeVectors(covariance.gram(Z))
         best, norm = likeliest(free, targets, log_slopes)
         beta, offset = free.solve(targets[:, best])
@@ -102,15 +103,15 @@ class Kriging:
         """Add points labelled with their own predictions: f stays as it is, but P falls there."""
         if not len(U):
             return self
-        Z = np.vstack([self.Z, (U - self.centre) @ self.covariance.A])
+        Z = np.vstack([self.Z, self._place(U)])
         K, added = self.covariance.gram(Z), np.arange(len(self.Z), len(Z))
-        if not self.covariance.noisy:  # Left uncertain, they would be proposed again.
+        if self.covariance.prior != NOISY:  # Left uncertain, they would be proposed again.
             K[added, added] -= self.covariance.ridge
         return replace(self, Z=Z, beta=np.pad(self.beta, (0, len(U))), free=FreeVectors(K))
 
     def __call__(self, U: Array) -> tuple[Array, Array]:
         """Return ``f`` and ``sigma P`` at each row of `U`."""
-        Z = (U - self.centre) @ self.covariance.A
+        Z = self._place(U)
         cross = self.covariance.kernel(Z, self.Z)
         power = np.sqrt(self.free.squared_power(cross, self.covariance.diagonal(Z)))
         return cross @ self.beta + self.offset, self.sigma * power
@@ -119,20 +120,23 @@ class Kriging:
         """Return ``f`` in the units of the samples."""
         return self.warp.inverse(self(U)[0])
 
+    def _place(self, U: Array) -> Array:
+        return self.covariance.centred(U, self.centre) @ self.covariance.A
+
 
 def fit_outputs(
-    samples: Samples, centre: Array, previous: list[Covariance], step: int, noisy: bool = False
+    samples: Samples, centre: Array, previous: list[Covariance], step: int, prior: Prior
 ) -> list[Kriging]:
     """Fit each output of `samples`, which all succeeded, starting from any `previous` fit.
 
     `step` counts the calls of a run, so that the constraints can take turns.
     """
-    U, ordered, models = samples.U, bool(samples.space.ordered.all()), []
+    U, zero, models = samples.U, samples.space.zero, []
     rounds = 1 if previous else int(np.clip(len(U) // (2 * U.shape[1]), 1, COLD_ROUNDS))
     for k, y in enumerate(samples.outputs.T):
         # The warp is steepest where it matters: at the least value, and at a constraint's limit.
         origin = y.min() if k < samples.n_objectives else 0.0
-        start = previous[k] if previous else Covariance.initial(U - centre, ordered, noisy)
+        start = previous[k] if previous else Covariance.initial(U - centre, zero, prior)
         due = not previous or k < samples.n_objectives or (k + step) % CONSTRAINT_PERIOD == 0
-        models.append(Kriging.fit(U, y, centre, origin, start, rounds * due))
+        models.append(Kriging.fit(U, y, centre, origin, replace(start, prior=prior), rounds * due))
     return models

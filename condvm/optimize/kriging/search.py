@@ -85,14 +85,10 @@ def search(score: Field, margin: Field, U: Array, region: Region, space: Space) 
     They are sorted by rising `score`, but those where `margin` is negative come last.
     """
 
-    def ranked(U: Array, scores: Array) -> tuple[Array, Array]:
-        order = np.lexsort((scores, -margin(U).clip(max=0).sum(axis=1)))
-        return U[order], scores[order]
-
     def constraints(U: Array) -> Array:
         return np.hstack([margin(U), space.slack(U)])
 
-    U, scores = ranked(U, score(U))
+    U, scores = _ranked(U, score(U), margin)
     least, typical = np.quantile(scores, [0, 0.1])
 
     def scaled(U: Array) -> Array:
@@ -111,7 +107,37 @@ def search(score: Field, margin: Field, U: Array, region: Region, space: Space) 
         first = np.unique(starts[:, discrete], axis=0, return_index=True)[1]
         found += [descend(u, discrete) for u in starts[np.sort(first)[: 1 + ALTERNATIVES]]]
     polished = np.vstack(found)
-    return ranked(np.vstack([polished, U]), np.append(score(polished), scores))[0]
+    return _ranked(np.vstack([polished, U]), np.append(score(polished), scores), margin)[0]
+
+
+def constrained_search(
+    score: Field, margin: Field, U: Array, region: Region, samples: Samples, models: list[Kriging]
+) -> Array:
+    """As `search`, for a `score` of one objective and any constraints, whose `models` are given.
+
+    Once the constraints are well known, the score is good only in a thin wedge between them, which
+    descent misses. So the objective less its standard error is minimised, subject to each
+    constraint plus its own, and the score only ranks what that finds.
+    """
+    if len(models) == 1:
+        return search(score, margin, U, region, samples.space)
+    objective, *constraints = (model.believing(samples.pending) for model in models)
+
+    def upper_bounds(U: Array) -> Array:
+        return np.column_stack([np.add(*model(U)) for model in constraints])
+
+    scale = upper_bounds(U).std(axis=0) + np.finfo(float).tiny ** 0.5
+
+    def assured(U: Array) -> Array:
+        return np.hstack([margin(U), -upper_bounds(U) / scale - POLISH_TOL])
+
+    U = search(lambda U: np.subtract(*objective(U)), assured, U, region, samples.space)
+    return _ranked(U, score(U), margin)[0]
+
+
+def _ranked(U: Array, scores: Array, margin: Field) -> tuple[Array, Array]:
+    order = np.lexsort((scores, -margin(U).clip(max=0).sum(axis=1)))
+    return U[order], scores[order]
 
 
 def polish(score: Field, constraints: Field, region: Region, start: Array) -> Array:

@@ -6,27 +6,29 @@ from scipy.spatial.distance import cdist
 from condvm.arrays import Array
 from condvm.optimize.failures import success_margin
 from condvm.optimize.kriging.acquisition import Field, acquisition
-from condvm.optimize.kriging.covariance import Covariance
+from condvm.optimize.kriging.covariance import EXACT, SPARSE, Covariance, Prior
 from condvm.optimize.kriging.design import initial_size, space_filling
 from condvm.optimize.kriging.model import MOST_SAMPLES, Kriging, fit_outputs
-from condvm.optimize.kriging.search import Region, predicted_optimum, search
+from condvm.optimize.kriging.search import Region, constrained_search, predicted_optimum, search
 from condvm.optimize.samples import Forecast, Samples
 
 #: The region's radius, as a share of the cube's diagonal: at first, at most, and at the last.
-FIRST_RADIUS, LARGEST_RADIUS, LAST_RADIUS = 0.2, 0.4, 2e-4
+FIRST_RADIUS, LARGEST_RADIUS, LAST_RADIUS = 0.15, 0.4, 2e-4
 #: A descent that comes this near to where an earlier one ended would only repeat it.
 SAME_BASIN = 0.02
 #: In radii, how far a new point stays from evaluated ones and from pending ones.
 SAME_POINT, PENDING_DISTANCE = 1e-5, 0.05
 #: A forecast leaves out samples this near to the best, as a share of its neighbours' distance.
 CLUSTER = 3e-3
-#: The first descent keeps a wide region for about this many evaluations for each variable, so that
-#: it follows the trend of a rugged function before it settles into one dip.
-WIDE_PHASE = 15
-#: Every so many steps the standard errors are all but ignored, to evaluate the predicted optimum.
-GREEDY_EVERY, GREEDY_EXPLORE = 4, 0.05
-#: A point outside the region is taken if its acquisition is this many times the best inside. Each
-#: variable after the first multiplies that, since it adds corners where the error is overrated.
+#: The first descent holds its radius for this many evaluations for each variable, or for half of
+#: the budget, so that it follows the trend of a rugged function before it settles into one dip.
+WIDE_PHASE = 10
+#: In radii, how far from all samples the step after a failure goes: in that phase, and later.
+#: Samples in a huddle show only the ripples, and the surrogate then forgets the trend.
+WIDE_SPACING, SPACING = 0.35, 0.1
+#: With discrete variables, a point outside the region is taken if it promises more. If it differs
+#: only in the real ones, it must promise this many times more. Each variable after the first
+#: multiplies that, since it adds corners where the error is overrated.
 ESCAPE_RATIO, ESCAPE_PER_VARIABLE = 10, 1e3
 
 
@@ -47,7 +49,7 @@ class TrustRegion:
     def _restart(self, start: int) -> None:
         """Start a descent, whose centre is the best of the samples from `start` on."""
         self.start = self.judged = start
-        self.radius, self.centre, self.steps, self.unjudged = FIRST_RADIUS, -1, 0, 0
+        self.radius, self.centre, self.unjudged = FIRST_RADIUS, -1, 0
         self.covariances: list[Covariance] = []
 
     def propose(self, samples: Samples, rng: np.random.Generator) -> Array:
@@ -62,26 +64,28 @@ class TrustRegion:
         if len(ranking) < min(wanted, 2) or len(samples) + len(samples.pending) < wanted:
             return space_filling(samples, wanted, rng)
         self.centre = ranking[0]
-        if not self.start:
-            if not self.covariances and len(samples) > 2 * wanted:  # Resumed, or given data.
-                self.radius = _radius_of_cluster(samples, self.centre)
-            phase = len(samples) / (WIDE_PHASE * samples.space.free.sum())
-            self.radius = max(self.radius, FIRST_RADIUS * (1 - phase))
-        return self._step(samples, rng)
+        phase = min(WIDE_PHASE * samples.space.free.sum(), (samples.budget or np.inf) / 2)
+        if wide := not self.start and len(samples) < phase:
+            self.radius = FIRST_RADIUS
+        elif not (self.start or self.covariances):  # Resumed, or given data.
+            self.radius = _radius_of_cluster(samples, self.centre)
+        return self._step(samples, wide, rng)
 
-    def _step(self, samples: Samples, rng: np.random.Generator) -> Array:
+    def _step(self, samples: Samples, wide: bool, rng: np.random.Generator) -> Array:
         """Fit the surrogate around the centre, and rank candidates by the acquisition function."""
         space, centre = samples.space, samples.U[self.centre]
-        models, reach = fit_near(samples, centre, self.covariances)
+        models, reach = fit_near(samples, centre, self.covariances, SPARSE if wide else EXACT)
         self.covariances = [model.covariance for model in models]
-        self.steps, self.unjudged = self.steps + 1, self.unjudged + 1
-        greedy = self.steps % GREEDY_EVERY == 0
+        self.unjudged += 1
         feasible = len(models) == 1 or not samples.violation[self.centre]
-        front = samples.outputs[[self.centre] if feasible else [], :1]
-        score = acquisition(models, samples, front, GREEDY_EXPLORE if greedy else 1.0)
+        score = acquisition(models, samples, samples.outputs[[self.centre] if feasible else [], :1])
         margin, region = success_margin(samples, centre), self._region(samples, self.radius)
-        U = search(score, margin, space.mutate(region.sample(rng), rng), region, space)
-        if not greedy:
+        U, spaced = space.mutate(region.sample(rng), rng), margin
+        # A step that only broke a constraint wants a small correction, not another place.
+        if self.centre != len(samples) - 1 and (wide or not samples.violation[-1]):
+            spaced = _apart(margin, region, samples.U, WIDE_SPACING if wide else SPACING)
+        U = constrained_search(score, spaced, U, region, samples, models)
+        if not space.continuous.all():
             U = np.vstack([self._escapes(samples, score, margin, reach, U[:1], rng), U])
         apart = cdist(U, samples.pending).min(axis=1, initial=np.inf) / self.radius
         U = U[(apart > PENDING_DISTANCE) & (samples.clearance(U) > SAME_POINT * self.radius)]
@@ -101,10 +105,8 @@ class TrustRegion:
     ) -> Array:
         """Candidates from all that the surrogate covers, which beat the region's best by far."""
         space, region = samples.space, self._region(samples, reach)
-        U = space.mutate(region.sample(rng), rng)
-        if not space.continuous.all():
-            # Another size or category has its own best values, which may lie far away.
-            U = search(score, margin, U, region, space)
+        # Another size or category has its own best values, which may lie far away.
+        U = search(score, margin, space.mutate(region.sample(rng), rng), region, space)
         scores = np.where((margin(U) >= 0).all(axis=1), score(U), np.inf)
         ratio = np.log(ESCAPE_RATIO) + (space.free.sum() - 1) * np.log(ESCAPE_PER_VARIABLE)
         alike = (samples.U[self.centre] == U)[:, ~space.continuous].all(axis=1)
@@ -128,12 +130,12 @@ class TrustRegion:
     def forecast(self, samples: Samples) -> Forecast:
         """Return a surrogate around the best point, and its optimum."""
         best = samples.ranking()[0]
-        models, _ = fit_near(_thinned(samples), samples.U[best], [])
+        models, _ = fit_near(_thinned(samples), samples.U[best], [], EXACT)
         optimum = predicted_optimum(models, samples, _radius_of_cluster(samples, best))
         return Forecast(models[0].predict, optimum)
 
     def _update_radius(self, samples: Samples) -> None:
-        """Widen the region after each step that improved on its centre, else narrow it."""
+        """Fit the region to each step that improved on its centre; narrow it after any other."""
         # Data that we did not ask for say nothing about the region.
         new = range(max(self.judged, len(samples) - self.unjudged), len(samples))
         self.judged, self.unjudged = len(samples), self.unjudged - len(new)
@@ -141,7 +143,7 @@ class TrustRegion:
         for i in new:
             if tuple(merit[i]) < tuple(merit[self.centre]):
                 step = float(np.linalg.norm(self._region(samples, 1.0).locate(samples.U[i])))
-                radius = np.clip(2 * step, 0.9 * self.radius, max(1.5 * self.radius, step / 2))
+                radius = np.clip(1.5 * step, self.radius / 2, max(1.5 * self.radius, step / 2))
                 self.radius, self.centre = min(radius, LARGEST_RADIUS), i
             else:
                 self.radius *= 0.5 ** (1 / (samples.space.dimension + 1))
@@ -157,15 +159,22 @@ class TrustRegion:
 
 
 def fit_near(
-    samples: Samples, centre: Array, previous: list[Covariance]
+    samples: Samples, centre: Array, previous: list[Covariance], prior: Prior
 ) -> tuple[list[Kriging], float]:
     """Fit each output to the samples nearest to `centre`; also return the radius that they fill."""
     d, usable = len(centre), np.flatnonzero(samples.succeeded)
     ball = Region.ball(centre, previous[0].A if previous else np.eye(d), 1.0, np.ones(d, bool))
     distance = np.linalg.norm(ball.locate(samples.U[usable]), axis=1)
     near = distance.argsort()[: _neighbours(d)]
-    models = fit_outputs(samples.subset(usable[near]), centre, previous, len(samples))
+    models = fit_outputs(samples.subset(usable[near]), centre, previous, len(samples), prior)
     return models, 1.0 if len(near) == len(usable) else distance[near[-1]]
+
+
+def _apart(margin: Field, region: Region, U: Array, spacing: float) -> Field:
+    """Extend `margin` by a column that is negative within `spacing` radii of a row of `U`."""
+    Z = region.locate(U)
+    Z = Z[np.linalg.norm(Z, axis=1) < 1 + spacing]
+    return lambda V: np.column_stack([margin(V), cdist(region.locate(V), Z).min(axis=1) - spacing])
 
 
 def _thinned(samples: Samples) -> Samples:
