@@ -11,7 +11,7 @@ from optimize_problems import STUDIES
 
 from condvm.optimize import Variable, minimize
 
-SEEDS = range(5)
+SEEDS = range(10)
 
 
 def optuna_run(sampler, study, fun, seed):

@@ -9,7 +9,7 @@ from condvm.optimize.kriging.acquisition import Field, acquisition
 from condvm.optimize.kriging.covariance import EXACT, SPARSE, Covariance, Prior
 from condvm.optimize.kriging.design import initial_size, space_filling
 from condvm.optimize.kriging.model import MOST_SAMPLES, Kriging, fit_outputs
-from condvm.optimize.kriging.search import Region, constrained_search, predicted_optimum, search
+from condvm.optimize.kriging.search import Region, constrained_search, predicted_optimum
 from condvm.optimize.samples import Forecast, Samples
 
 #: The region's radius, as a share of the cube's diagonal: at first, at most, and at the last.
@@ -86,7 +86,7 @@ class TrustRegion:
             spaced = _apart(margin, region, samples.U, WIDE_SPACING if wide else SPACING)
         U = constrained_search(score, spaced, U, region, samples, models)
         if not space.continuous.all():
-            U = np.vstack([self._escapes(samples, score, margin, reach, U[:1], rng), U])
+            U = np.vstack([self._escapes(samples, models, score, reach, U[:1], rng), U])
         apart = cdist(U, samples.pending).min(axis=1, initial=np.inf) / self.radius
         U = U[(apart > PENDING_DISTANCE) & (samples.clearance(U) > SAME_POINT * self.radius)]
         if not len(U):
@@ -97,8 +97,8 @@ class TrustRegion:
     def _escapes(
         self,
         samples: Samples,
+        models: list[Kriging],
         score: Field,
-        margin: Field,
         reach: float,
         rival: Array,
         rng: np.random.Generator,
@@ -106,7 +106,9 @@ class TrustRegion:
         """Candidates from all that the surrogate covers, which beat the region's best by far."""
         space, region = samples.space, self._region(samples, reach)
         # Another size or category has its own best values, which may lie far away.
-        U = search(score, margin, space.mutate(region.sample(rng), rng), region, space)
+        margin = success_margin(samples, region.centre)
+        U = space.mutate(region.sample(rng), rng)
+        U = constrained_search(score, margin, U, region, samples, models)
         scores = np.where((margin(U) >= 0).all(axis=1), score(U), np.inf)
         ratio = np.log(ESCAPE_RATIO) + (space.free.sum() - 1) * np.log(ESCAPE_PER_VARIABLE)
         alike = (samples.U[self.centre] == U)[:, ~space.continuous].all(axis=1)
