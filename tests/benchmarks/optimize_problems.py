@@ -1,4 +1,4 @@
-"""Twenty small design studies on which the optimiser is reported, and was never tuned.
+"""Twenty small design studies on which the optimiser is reported. It was tuned on others.
 
 A variable is a (low, high) pair, a range of integers, or a list of choices. A function returns its
 objectives and then its constraints, each of which holds if it is at most 0.

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scipy.optimize import Bounds, LinearConstraint, NonlinearConstraint, OptimizeResult, rosen
 
-from condvm.optimize import Variable, maximize, minimize
+from condvm.optimize import Optimizer, Variable, maximize, minimize
 
 SQUARE = [(-1, 1)] * 2
 STRATEGIES = ["auto", "paper", "paper-lp"]
@@ -194,6 +194,25 @@ def test_constraints_from_the_simulator(strategy, within):
 
     result = minimize(fun, [(-2, 2)] * 2, n_constraints=1, max_evals=30, strategy=strategy, rng=0)
     assert result.x @ result.x <= 1 and result.fun < -(2**0.5) + within
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_reaches_the_corner_where_two_power_laws_bind(seed):
+    def fun(x):
+        width, height = x
+        return width * height, [6 / (width * height**2) - 1, height / width - 4]
+
+    result = minimize(fun, [(0.1, 20)] * 2, n_constraints=2, max_evals=30, rng=seed)
+    assert result.fun == pytest.approx(4 * (6 / 16) ** (2 / 3), rel=1e-4)
+
+
+@pytest.mark.parametrize("budget", [16, 60])
+def test_ask_and_tell_with_the_same_plan_evaluates_the_same_points(budget):
+    optimizer = Optimizer(SQUARE, max_evals=budget, rng=0)
+    for _ in range(16):
+        optimizer.tell(x := optimizer.ask(), bowl(x))
+    whole = minimize(bowl, SQUARE, max_evals=budget, rng=0, callback=lambda r: r.nfev == 16)
+    assert (optimizer.result().xs == whole.xs).all()
 
 
 def test_unmet_constraints_are_no_success():

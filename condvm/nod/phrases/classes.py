@@ -81,7 +81,7 @@ class Phrase(NamedTuple):
 
     @property
     def text(self) -> str:
-        """The words as the classifier reads them: in lower case, without punctuation."""
+        """The words as the classifier reads them, in lower case, without punctuation."""
         return " ".join(word.text for word in self.words)
 
     @property
