@@ -33,7 +33,7 @@ def encode(path, sound, codec, rate, layout="mono"):
     [
         ("a.wav", "pcm_u8", 8000, "mono"),
         ("a.flac", "flac", 96_000, "5.1"),
-        ("a.mp3", "mp3", 44_100, "stereo"),
+        ("a.mp3", "mp3", 32_000, "stereo"),  # PyAV 19.2 fails to encode stereo at 44.1 kHz.
         ("a.m4a", "aac", 22_050, "stereo"),
         ("a.ogg", "libopus", 48_000, "mono"),
         ("a.webm", "libopus", 48_000, "stereo"),
