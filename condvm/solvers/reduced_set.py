@@ -26,6 +26,8 @@ from condvm.solvers.voting import published, vector_classes
 DEFINITE = ("rbf", "poly", "laplacian")
 #: Real rows that are used, at most; and rows in all, at least, with made-up ones if need be.
 MOST_ROWS, LEAST_ROWS = 24_000, 6000
+#: How far a made-up row typically lies along the line from one known row to another.
+NEAR, FAR = 0.3, 1.0
 #: A margin over this is taken for log odds. Real SVMs have from 0.1, if separable, to 0.7.
 TEMPERATURE = 0.4
 #: The teacher's ``½|w|²`` weighs as much as an error of this share of its outputs' scale.
@@ -36,10 +38,10 @@ LEAST_WORK, TRAININGS = 9e11, 6
 ONE_CLASS_ERROR = 0.005
 
 
-def made_up(rows: Rows, count: int, rng: np.random.Generator) -> Rows:
-    """Points on the lines between pairs of `rows`, mostly near the first, and on either side."""
+def made_up(rows: Rows, count: int, spread: float, rng: np.random.Generator) -> Rows:
+    """Points on the lines between pairs of `rows`, on either side of the first."""
     first, second = (rows[rng.integers(rows.shape[0], size=count)] for _ in range(2))
-    return first + sparse.diags_array(rng.normal(0, 0.3, count)) @ (second - first)
+    return first + sparse.diags_array(rng.normal(0, spread, count)) @ (second - first)
 
 
 @dataclass(frozen=True)
@@ -127,7 +129,9 @@ class Lesson:
         real = rng.permutation(X.shape[0])[:MOST_ROWS]
         known = stack([sparse.csr_array(X[real]) if is_sparse(own) else dense(X[real]), own])
         count = max(LEAST_ROWS - known.shape[0], (3 * len(teacher) - len(real)) // 2, 1000)
-        together = stack([known, made_up(known, count, rng)])
+        # A polynomial that agrees along the boundary can still change sign far from it.
+        self.is_global = teacher.kernel.name == "poly" and not len(real)
+        together = stack([known, made_up(known, count, FAR if self.is_global else NEAR, rng)])
         rows = TrainingRows.of(teacher.kernel, together, may_shift=True)
         at_own, moved = decision(teacher, own), rows.unshifted(teacher, reverse=True)
         self.teacher, self.n_rows, self.n_real = teacher, n_rows, len(real)
@@ -147,23 +151,28 @@ class Lesson:
         reading = self.reading[judged]
         # A classifier's vectors stand only for the rows inside its margin.
         partial = bool(n_classes) and not real
-        covered = max(support, 0.05) if partial else 1.0
+        covered = max(support, 0.05) if partial and not self.is_global else 1.0
         y = self.labels[judged] if self.labels is not None and real else None
         share = np.full(len(judged), covered / len(judged))
         variance = (reading if y is None else y).var() or 1.0
         evidence = Evidence(self.data.rows[judged], share, y, n_classes, variance, score_tol)
+        caution = 1.0
         if error is None and y is not None:
             error = evidence.error(reading)
         elif error is None:
             seen = slice(self.n_real) if real else slice(self.n_real, self.n_real + len(teacher))
             error = teacher_error(self.reading[seen], n_classes, support, epsilon)
             error *= support if partial else 1
+            # A regressor that explains little may be underfitted. Its residuals then follow what
+            # a copy leaves out, so the copy loses more than the squared difference shows.
+            caution = 1.0 if n_classes else max(1 - error, 0.1)
         shares = np.zeros((2, n_classes))
         if n_classes:
             shares[0] = np.bincount(reading.argmax(axis=1), minlength=n_classes) / len(judged)
             shares[1] = np.bincount(vector_classes(teacher, n_classes), minlength=n_classes)
             shares[1] /= max(self.n_rows, len(teacher)) * covered
-        return Teacher(evidence, reading, evidence.allowance(error), self.data.loss.width, *shares)
+        allowance = caution * evidence.allowance(error)
+        return Teacher(evidence, reading, allowance, self.data.loss.width, *shares)
 
 
 def reduce_set(

@@ -66,6 +66,12 @@ def test_the_promise_holds_on_far_fewer_vectors(name):
         assert 3 * max(len(model.machine_), len(shrunk.machine_)) < len(exact.support_)
 
 
+@pytest.mark.parametrize("seed", [3, 4, 6])
+def test_a_polynomial_condensed_without_rows_holds_far_from_its_boundary(seed):
+    exact = SVC(kernel="poly", coef0=1).fit(*make_swiss_roll(6000, seed))
+    assert keeps_the_promise(condense(exact), exact, *make_swiss_roll(15_000, 1))
+
+
 def test_a_problem_that_does_not_condense_ends_as_the_exact_svm():
     (X, y), (X_test, _) = chessboard(3000, 0, 30), chessboard(3000, 1, 30)
     model, exact = (kind(gamma=3000, C=10).fit(X, y) for kind in (CondensedSVC, SVC))
