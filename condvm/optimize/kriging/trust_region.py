@@ -86,7 +86,7 @@ class TrustRegion:
             spaced = _apart(margin, region, samples.U, WIDE_SPACING if wide else SPACING)
         U = constrained_search(score, spaced, U, region, samples, models)
         if not space.continuous.all():
-            U = np.vstack([self._escapes(samples, models, score, reach, U[:1], rng), U])
+            U = np.vstack([self._escapes(samples, models, score, margin, reach, U[:1], rng), U])
         apart = cdist(U, samples.pending).min(axis=1, initial=np.inf) / self.radius
         U = U[(apart > PENDING_DISTANCE) & (samples.clearance(U) > SAME_POINT * self.radius)]
         if not len(U):
@@ -99,6 +99,7 @@ class TrustRegion:
         samples: Samples,
         models: list[Kriging],
         score: Field,
+        margin: Field,
         reach: float,
         rival: Array,
         rng: np.random.Generator,
@@ -106,7 +107,6 @@ class TrustRegion:
         """Candidates from all that the surrogate covers, which beat the region's best by far."""
         space, region = samples.space, self._region(samples, reach)
         # Another size or category has its own best values, which may lie far away.
-        margin = success_margin(samples, region.centre)
         U = space.mutate(region.sample(rng), rng)
         U = constrained_search(score, margin, U, region, samples, models)
         scores = np.where((margin(U) >= 0).all(axis=1), score(U), np.inf)
